@@ -1,0 +1,1 @@
+"""Labelled scans, and the random slices that are drawn from them."""

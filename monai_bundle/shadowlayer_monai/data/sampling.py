@@ -1,0 +1,82 @@
+"""The endless supply of training slices."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import torch
+from monai.transforms import Randomizable, Transform
+
+from shadowlayer.errors import InputError
+from shadowlayer.layers.grid import SLICE_SIZE
+from shadowlayer_monai.data.appearance import vary_appearance
+from shadowlayer_monai.data.cases import Case
+from shadowlayer_monai.data.grafts import donors_among, graft
+from shadowlayer_monai.data.slices import Slice, random_crop
+
+
+class RandLayerSlice(Randomizable, Transform):
+    """Draw one 160 x 160 slice, with its labels, from volumes and pictures at their true physical scale.
+
+    A picture is only about 40 columns wide, so several lie side by side with black between them, as a picture
+    lies in black at inference.
+
+    Args:
+        shares: How often a slice is "pictures", a "volume"'s own, or a volume's with pictures as a "graft".
+            Kinds that the data cannot supply are left out.
+        stretch: The natural logarithm of the largest change of scale.
+    """
+
+    def __init__(
+        self,
+        volumes: Sequence[Case],
+        pictures: Sequence[Case],
+        shares: Mapping[str, float],
+        stretch: float = 0.35,
+        seed: int = 0,
+    ) -> None:
+        self.set_random_state(seed)
+        self.volumes, self.pictures, self.donors = volumes, pictures, donors_among(pictures)
+        self.stretch = stretch
+        possible = {"pictures": bool(pictures), "volume": bool(volumes), "graft": bool(volumes and self.donors)}
+        self.shares = {kind: share for kind, share in shares.items() if possible[kind] and share > 0}
+        if not self.shares:
+            raise InputError("there is nothing to train on; give --dataset_dir, --pictures_dir or both")
+
+    def __call__(self, data: Any = None) -> dict[str, Any]:
+        shares = np.array(list(self.shares.values()))
+        kind = self.R.choice(list(self.shares), p=shares / shares.sum())
+        canvas = self._pictures() if kind == "pictures" else self._volume(grafted=kind == "graft")
+        label = {name: torch.from_numpy(value) for name, value in vars(canvas).items()}
+        return {"image": label.pop("image")[None], "label": label}
+
+    def _pictures(self) -> Slice:
+        canvas, left = Slice.black(SLICE_SIZE), self.R.randint(8)
+        while left < SLICE_SIZE - 16:
+            picture = self.pictures[self.R.randint(len(self.pictures))]
+            piece = random_crop(self.R, picture, most=SLICE_SIZE - left, stretch=self.stretch)
+            vary_appearance(self.R, piece)
+            canvas.paste(piece, left)
+            left += piece.columns + self.R.randint(3, 9)
+        return canvas
+
+    def _volume(self, *, grafted: bool) -> Slice:
+        volume = self.volumes[self.R.randint(len(self.volumes))]
+        sagittal = len(volume.image) > 1 and self.R.uniform() < 0.45
+        section = volume.section(self.R.randint(volume.image.shape[2 if sagittal else 0]), sagittal=sagittal)
+        most = self.R.randint(24, SLICE_SIZE) if self.R.uniform() < 0.1 else SLICE_SIZE
+        piece = random_crop(self.R, section, most=most, stretch=0.6 * self.stretch)
+        if grafted:
+            graft(self.R, piece, self.donors)
+        elif self.R.uniform() < 0.03:
+            piece = self._no_tissue(piece.columns)
+        vary_appearance(self.R, piece)
+        canvas = Slice.black(SLICE_SIZE)
+        canvas.paste(piece, self.R.randint(SLICE_SIZE - piece.columns + 1))
+        return canvas
+
+    def _no_tissue(self, columns: int) -> Slice:
+        """Plain noise, so that the network does not find a breast in whatever is grey."""
+        piece = Slice.black(columns)
+        piece.image += self.R.normal(0.45, self.R.uniform(0.03, 0.25), piece.image.shape)
+        return piece

@@ -1,0 +1,109 @@
+"""Hand-held pictures with traced boundaries. The format is described in the bundle's `recipe/README.md`."""
+
+import csv
+import json
+from collections.abc import Collection
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from PIL import Image, ImageDraw
+from scipy import ndimage
+
+from shadowlayer import read
+from shadowlayer.errors import InputError
+from shadowlayer.io.reader import decode
+from shadowlayer.io.scan import Scan
+from shadowlayer.layers.grid import prepare
+from shadowlayer.resampling import resize_plane
+from shadowlayer_monai.data.cases import UNKNOWN_GLAND, Case
+
+_WEIGHTS = {"high": 1.0, "medium": 1.0, "low": 0.5}
+_FINENESS = 3
+_RESIZE_BLUR = 0.33
+
+
+@dataclass(frozen=True)
+class Tracing:
+    """A picture and its entry in `labels.json`, whose coordinates are fractions of the width and the height."""
+
+    picture: Path
+    pixel_mm: float
+    fold: int
+    labels: dict[str, Any]
+
+    def read(self) -> Scan:
+        try:
+            return read(self.picture, spacing=self.pixel_mm)
+        except InputError as error:
+            raise InputError(f"{self.picture}: {error}") from error
+
+    def depths(self, columns: int) -> np.ndarray:
+        """(3, columns) as shares of the height: NaN where unknown, infinite where marked as below."""
+        x = (np.arange(columns) + 0.5) / columns
+        depths = np.full((3, columns), np.nan, np.float32)
+        for depth, line in zip(depths, self.labels["boundaries"], strict=True):
+            if line == "below":
+                depth[:] = np.inf
+            elif line != "unknown":
+                depth[:] = np.interp(x, *np.array(sorted(line["points"])).T, left=np.nan, right=np.nan)
+        return depths
+
+    @property
+    def confidences(self) -> list[str | None]:
+        """Of each boundary; None where there is no line."""
+        return [None if isinstance(line, str) else line["confidence"] for line in self.labels["boundaries"]]
+
+    def case(self) -> Case:
+        """On a grid finer than the working one, blurred like it, so that every random crop samples it afresh."""
+        working = prepare(self.read(), fineness=_FINENESS)
+        _, rows, columns = working.image.shape
+        boundaries_mm = self.depths(columns)[:, None] * np.float32(working.extent_mm[1])
+        gland = self.labels["fibroglandular"]
+        could_not_tell = not gland["polygons"] and gland["confidence"] == "low"
+        return Case(
+            image=ndimage.gaussian_filter(working.image.astype(np.float32), _RESIZE_BLUR * _FINENESS, axes=(1, 2))
+            .round()
+            .astype(np.uint8),
+            spacing_mm=working.spacing_mm,
+            boundaries_mm=boundaries_mm,
+            contact=np.where(np.isfinite(boundaries_mm).any(axis=0), 1, np.nan).astype(np.float32),
+            fibroglandular=self._fibroglandular(rows, columns)[None],
+            weights=(
+                *(_WEIGHTS[word or "low"] for word in self.confidences),
+                0 if could_not_tell else _WEIGHTS[gland["confidence"]],
+            ),
+        )
+
+    def _fibroglandular(self, rows: int, columns: int) -> np.ndarray:
+        mask = Image.new("L", (columns, rows))
+        for key, value in (("polygons", UNKNOWN_GLAND - 1), ("holes", 0)):
+            for polygon in self.labels["fibroglandular"].get(key, []):
+                ImageDraw.Draw(mask).polygon([(x * columns, y * rows) for x, y in polygon], fill=value)
+        mass_file = self.picture.parent.parent / "masses" / self.picture.name
+        if not mass_file.exists():
+            return np.array(mask)
+        mass = resize_plane((decode(mass_file).array > 0).astype(np.float32), (rows, columns)) > 0.5
+        return np.where(mass, UNKNOWN_GLAND, mask).astype(np.uint8)
+
+
+def list_tracings(pictures_dir: str | Path | None, tracings_dir: str | Path) -> list[Tracing]:
+    """The pictures `pictures_dir/images/NAME.png` that `cases.csv` and `labels.json` in `tracings_dir` describe."""
+    if pictures_dir is None:
+        return []
+    labels = json.loads(Path(tracings_dir, "labels.json").read_bytes())
+    with Path(tracings_dir, "cases.csv").open(encoding="utf-8-sig", newline="") as file:
+        return [
+            Tracing(
+                Path(pictures_dir, "images", f"{row['name']}.png"),
+                float(row["pixel_mm"]),
+                int(row["fold"]),
+                labels[row["name"]],
+            )
+            for row in csv.DictReader(file)
+        ]
+
+
+def training_pictures(tracings: list[Tracing], held_out_folds: Collection[int]) -> list[Case]:
+    return [tracing.case() for tracing in tracings if tracing.fold not in held_out_folds]

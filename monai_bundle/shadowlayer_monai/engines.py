@@ -1,0 +1,68 @@
+"""MONAI's evaluator, for whole scans."""
+
+from collections.abc import Callable, Iterator, Mapping
+from typing import Any
+
+from ignite.metrics import Metric
+from monai.data import Dataset
+from monai.engines import SupervisedEvaluator
+
+from shadowlayer.errors import ShadowLayerError
+from shadowlayer_monai.transforms import Item
+
+
+class ScanLoader:
+    """Yields each scan's index alone: scans differ in size, and carry objects that cannot be collated."""
+
+    def __init__(self, dataset: Dataset) -> None:
+        self.dataset = dataset
+
+    def __len__(self) -> int:
+        return len(self.dataset)
+
+    def __iter__(self) -> Iterator[int]:
+        return iter(range(len(self)))
+
+
+class ScanEvaluator(SupervisedEvaluator):
+    """Lists a scan that fails with a message for the user in `failures`, and finishes the others.
+
+    Handlers and metrics find the post-processed item in `engine.state.output`, or None if it failed.
+    """
+
+    def __init__(
+        self,
+        val_data_loader: ScanLoader,
+        postprocessing: Callable[[Item], Item],
+        metrics: Mapping[str, Metric] | None = None,
+        **kwargs: Any,
+    ) -> None:
+        super().__init__(val_data_loader=val_data_loader, epoch_length=len(val_data_loader), decollate=False, **kwargs)
+        self.dataset, self.postprocessing = val_data_loader.dataset, postprocessing
+        for name, metric in (metrics or {}).items():
+            metric.attach(self, name)
+        self.failures: list[str] = []
+
+    def _iteration(self, engine: SupervisedEvaluator, batchdata: Any) -> Any:
+        try:
+            item = self.dataset[batchdata]
+            output = super()._iteration(engine, {"image": item["image"][None]})  # type: ignore[call-overload]
+            return self.postprocessing({**item, "pred": output["pred"][0]})
+        except (RuntimeError, ShadowLayerError) as error:
+            # MONAI wraps whatever a transform raises.
+            cause = next((cause for cause in _causes(error) if isinstance(cause, ShadowLayerError)), None)
+            if cause is None:
+                raise
+            source = self.dataset.data[batchdata]
+            self.failures.append(f"{source['image']}: {cause}" if isinstance(source, dict) else str(cause))
+            return None
+
+    def exit_if_failed(self) -> None:
+        if self.failures:
+            raise SystemExit("\n".join(f"error: {failure}" for failure in self.failures))
+
+
+def _causes(error: BaseException | None) -> Iterator[BaseException]:
+    while error is not None:
+        yield error
+        error = error.__cause__

@@ -1,0 +1,38 @@
+"""Tissue layers and breast density from automated whole-breast ultrasound.
+
+Example:
+    >>> scan = shadowlayer.read("scan.nrrd")
+    >>> result = shadowlayer.parse(scan)
+    >>> result.measurements.density_percent
+    >>> result.save("out/scan")
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from shadowlayer.errors import ShadowLayerError
+
+if TYPE_CHECKING:
+    from shadowlayer.io.reader import read
+    from shadowlayer.io.result_file import load_result
+    from shadowlayer.io.scan import Scan
+    from shadowlayer.layers.parser import parse
+    from shadowlayer.layers.result import Result
+
+__version__ = "0.1.0"
+__all__ = ["Result", "Scan", "ShadowLayerError", "load_result", "parse", "read"]
+
+# Imported on first use, so that `shadowlayer --help` waits for no numerical library.
+_MODULES = {
+    "Result": "layers.result",
+    "Scan": "io.scan",
+    "load_result": "io.result_file",
+    "parse": "layers.parser",
+    "read": "io.reader",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _MODULES:
+        raise AttributeError(f"module 'shadowlayer' has no attribute {name!r}")
+    return getattr(import_module(f"shadowlayer.{_MODULES[name]}"), name)

@@ -1,0 +1,3 @@
+from shadowlayer.cli.app import app
+
+app(prog_name="shadowlayer")

@@ -1,0 +1,112 @@
+"""The commands and their options. Each imports its work when it runs, so that `--help` is instant."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from shadowlayer import __version__
+from shadowlayer.cli.console import FAILED, errors_as_one_line, progress_bar, say
+from shadowlayer.errors import OptionError
+
+app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
+
+OutputDir = Annotated[Path, typer.Option("--output", "-o", metavar="DIR", file_okay=False, help="Where to write.")]
+_DEMO_SEED = 2001
+_DEMO_SHAPE = (154, 340, 432)
+
+
+def _show_version(wanted: bool) -> None:
+    if wanted:
+        say(f"shadowlayer {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def main(
+    version: Annotated[bool, typer.Option("--version", callback=_show_version, help="Show the version.")] = False,
+) -> None:
+    """Tissue layers and breast density from automated whole-breast ultrasound."""
+
+
+@app.command()
+def parse(
+    inputs: Annotated[
+        list[Path],
+        typer.Argument(metavar="INPUT...", readable=False, help="NRRD, NIfTI, MetaImage, PNG, JPEG or TIFF files."),
+    ],
+    output: OutputDir,
+    spacing: Annotated[
+        str | None,
+        typer.Option(
+            metavar="MM",
+            help="In the file's axis order, fastest first: 0.2,0.073,0.4757. One number for square pixels.",
+        ),
+    ] = None,
+    scanner: Annotated[str | None, typer.Option(metavar="invenia", help="Use this scanner's spacing.")] = None,
+    depth_axis: Annotated[
+        str | None,
+        typer.Option(
+            metavar="AXIS",
+            help="The file axis along the beam: x, y or z. +y has the skin first, -y last. Default: from the image.",
+        ),
+    ] = None,
+    bundle: Annotated[Path | None, typer.Option(metavar="DIR", help="A bundle that you trained.")] = None,
+) -> None:
+    """Find the four layers, measure density, and write a report for each scan."""
+    from shadowlayer.cli.parsing import parse_files
+
+    with errors_as_one_line():
+        if not parse_files(inputs, output, bundle=bundle, spacing=spacing, scanner=scanner, depth_axis=depth_axis):
+            raise typer.Exit(FAILED)
+
+
+@app.command()
+def demo(output: OutputDir = Path("shadowlayer-demo")) -> None:
+    """Simulate a scan, parse it, and compare the density with the truth."""
+    from shadowlayer.io.staging import staged
+    from shadowlayer.phantom import make_phantom
+    from shadowlayer.phantom.files import save_scan
+
+    scan_file = output / "simulated-scan.nrrd"
+    with errors_as_one_line():
+        with progress_bar("Demo") as progress, staged(output) as stage:
+            simulated = make_phantom(_DEMO_SEED, shape=_DEMO_SHAPE, progress=progress)
+            save_scan(simulated, stage / scan_file.name)
+        say(f"Simulated a whole-breast scan whose true density is {simulated.density_percent:.1f}%.")
+    parse([scan_file], output)
+
+
+@app.command()
+def phantom(
+    output: OutputDir,
+    seed: Annotated[int, typer.Option(min=0, help="The first phantom's seed.")] = 0,
+    count: Annotated[int, typer.Option(min=1, help="How many, with consecutive seeds.")] = 1,
+    size: Annotated[
+        str, typer.Option(metavar="X,Y,Z", help="Columns, rows and frames. A full Invenia volume is 865,682,348.")
+    ] = "320,320,154",
+    extent: Annotated[
+        str | None, typer.Option(metavar="MM", help="Width, depth and length. Default: an Invenia's 173,49.8,165.5.")
+    ] = None,
+) -> None:
+    """Simulate scans with known truth, in the layout that bundle training reads."""
+    from shadowlayer.phantom import make_phantom
+    from shadowlayer.phantom.files import save_phantom
+
+    with errors_as_one_line():
+        geometry = {"shape": _reversed_triple(size, int, "--size")}
+        if extent is not None:
+            geometry["extent_mm"] = _reversed_triple(extent, float, "--extent")
+        for number in range(count):
+            with progress_bar(f"Phantom {number + 1} of {count}") as progress:
+                simulated = make_phantom(seed + number, progress=progress, **geometry)
+                save_phantom(simulated, output / simulated.scan.name)
+            say(f"{output / simulated.scan.name}: true density {simulated.density_percent:.1f}%")
+
+
+def _reversed_triple(text: str, kind: type, option: str) -> Any:
+    try:
+        x, y, z = map(kind, text.split(","))
+    except ValueError as error:
+        raise OptionError(f"{option} takes three numbers with commas between them, not {text!r}") from error
+    return z, y, x

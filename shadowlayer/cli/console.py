@@ -1,0 +1,38 @@
+"""What the commands show: progress bars, results and errors."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import typer
+from rich import progress as bars
+from rich.console import Console
+
+from shadowlayer.errors import OptionError, ShadowLayerError
+from shadowlayer.progress import Progress
+
+FAILED, WRONG_USAGE = 1, 2
+
+
+def say(text: str, *, err: bool = False) -> None:
+    """Print one line, whatever control characters or undecodable bytes a file's name holds."""
+    typer.echo("".join(letter if letter.isprintable() else ascii(letter)[1:-1] for letter in text), err=err)
+
+
+@contextmanager
+def errors_as_one_line() -> Iterator[None]:
+    try:
+        yield
+    except ShadowLayerError as error:
+        say(f"error: {error}", err=True)
+        raise typer.Exit(WRONG_USAGE if isinstance(error, OptionError) else FAILED) from error
+
+
+@contextmanager
+def progress_bar(title: str) -> Iterator[Progress]:
+    """A bar on a terminal's standard error, which leaves no trace. Logs and pipes get nothing."""
+    console = Console(stderr=True)
+    columns = (bars.TextColumn("{task.description}", markup=False), bars.BarColumn(), bars.TimeElapsedColumn())
+    with bars.Progress(*columns, console=console, transient=True, disable=not console.is_terminal) as bar:
+        task = bar.add_task(title, total=1.0)
+        # Rich stops the clock of a task that reaches its total, but another step may follow.
+        yield lambda step, done: bar.update(task, description=f"{title}: {step:<15}", completed=0.999 * done)

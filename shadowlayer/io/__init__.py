@@ -1,0 +1,1 @@
+"""Files to a `Scan`, and results to files."""

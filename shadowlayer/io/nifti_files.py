@@ -1,0 +1,41 @@
+"""NIfTI, through nibabel: ITK reads a cut-off NIfTI file without an error."""
+
+from pathlib import Path
+
+import numpy as np
+
+from shadowlayer.io.decoded import Decoded, check_size, to_grey
+from shadowlayer.io.scan import FileGrid
+
+_MM_PER_UNIT = {"meter": 1000.0, "micron": 0.001}
+_RAS_TO_LPS = np.diag([-1.0, -1.0, 1.0])
+
+
+def decode_nifti(path: Path) -> Decoded:
+    import nibabel  # Slow to import, and needed for this format alone.
+    from nibabel.imageglobals import LoggingOutputSuppressor
+    from nibabel.openers import ImageOpener
+
+    with LoggingOutputSuppressor(), ImageOpener(str(path)) as file:
+        kind = nibabel.Nifti2Image if nibabel.Nifti2Header.may_contain_header(file.read(540)) else nibabel.Nifti1Image
+        image = kind.from_file_map(kind.make_file_map({"image": file.fobj}), mmap=False)
+        check_size(image.shape)
+        size = tuple(int(length) for length in image.shape[:3])
+        array = np.asanyarray(image.dataobj).T.reshape(size[::-1])
+        file.read(1)  # gzip checks its checksum only on reaching the end.
+    if array.dtype.names:
+        array = to_grey(array[..., None].view(np.uint8))
+    header, axes = image.header, len(size)
+    scale = _MM_PER_UNIT.get(header.get_xyzt_units()[0], 1.0)
+    if header["sform_code"] == 0 and header["qform_code"] == 0:
+        grid = FileGrid.upright(size, tuple(scale * float(step) for step in header.get_zooms()[:axes]))
+    else:
+        affine = scale * _RAS_TO_LPS @ header.get_best_affine()[:3]
+        spacing = np.linalg.norm(affine[:, :axes], axis=0)
+        direction = affine[:axes, :axes] / spacing
+        if not abs(np.linalg.det(direction)) > 1e-3:
+            direction = np.eye(axes)
+        grid = FileGrid(
+            size, tuple(spacing.tolist()), tuple(affine[:axes, 3].tolist()), tuple(direction.ravel().tolist())
+        )
+    return Decoded(array, grid, grid.spacing)

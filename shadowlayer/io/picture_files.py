@@ -1,0 +1,36 @@
+"""PNG, JPEG and TIFF, through Pillow."""
+
+import warnings
+from pathlib import Path
+
+import numpy as np
+from PIL import ExifTags, Image, ImageSequence
+
+from shadowlayer.errors import InputError
+from shadowlayer.io.decoded import Decoded, check_size
+from shadowlayer.io.scan import FileGrid
+
+_EXIF_TOP = {3: (1, True), 4: (1, True), 5: (0, False), 6: (0, False), 7: (0, True), 8: (0, True)}
+_MAX_PIXELS = 64_000_000
+
+
+def decode_picture(path: Path) -> Decoded:
+    """A picture, or the pages of a TIFF file as a volume. Dots per inch describe paper, so there is no spacing."""
+    with warnings.catch_warnings(action="ignore"), Image.open(path, formats=["PNG", "JPEG", "TIFF"]) as image:
+        if image.width * image.height > _MAX_PIXELS:
+            raise InputError(f"its size, {image.width} x {image.height}, is above the limit of {_MAX_PIXELS:,} pixels")
+        if getattr(image, "is_animated", False) and image.format == "PNG":
+            raise InputError("it is a clip in time, not a picture or a volume")
+        pages = getattr(image, "n_frames", 1) if image.format == "TIFF" else 1
+        check_size((*image.size, pages))
+        if pages > 1:
+            array, top = np.stack([_grey(page) for page in ImageSequence.Iterator(image)]), None
+        else:
+            # Pillow turns a TIFF upright as it loads and then drops the tag, so read the tag second.
+            array = _grey(image)
+            top = _EXIF_TOP.get(image.getexif().get(ExifTags.Base.Orientation, 1), (1, False))
+    return Decoded(array, FileGrid.upright(array.shape[::-1], (1.0,) * array.ndim), None, top)
+
+
+def _grey(image: Image.Image) -> np.ndarray:
+    return np.asarray(image if image.mode[0] in "IF" else image.convert("L"))

@@ -1,0 +1,125 @@
+"""Any supported file to a `Scan`."""
+
+from collections.abc import Callable
+from pathlib import Path
+
+import numpy as np
+
+from shadowlayer.errors import InputError, OptionError, ShadowLayerError
+from shadowlayer.io import names
+from shadowlayer.io.decoded import Decoded
+from shadowlayer.io.itk_files import decode_metaimage, decode_nrrd
+from shadowlayer.io.nifti_files import decode_nifti
+from shadowlayer.io.orientation import DepthAxis, orient, parse_depth_axis
+from shadowlayer.io.picture_files import decode_picture
+from shadowlayer.io.scan import Scan
+from shadowlayer.io.spacing import (
+    ScannerModel,
+    SpacingOption,
+    given_spacing,
+    header_problem,
+    parse_spacing,
+    scanner_spacing,
+)
+
+_FORMATS: list[tuple[str, tuple[str, ...], Callable[[Path], Decoded]]] = [
+    ("NRRD", names.NRRD, decode_nrrd),
+    ("NIfTI", names.NIFTI, decode_nifti),
+    ("MetaImage", names.METAIMAGE, decode_metaimage),
+    ("PNG, JPEG or TIFF", names.PICTURE, decode_picture),
+]
+
+
+def read(
+    path: str | Path,
+    *,
+    spacing: SpacingOption | None = None,
+    scanner: str | None = None,
+    depth_axis: str | int | None = None,
+) -> Scan:
+    """Read a picture or a volume. A file without usable spacing is read too, but `parse` refuses it.
+
+    Args:
+        spacing: In mm, in the file's own axis order, fastest axis first; one number for square pixels.
+            It overrides the header and `scanner`.
+        scanner: `"invenia"` supplies that scanner's spacing, whatever the header says.
+        depth_axis: The file axis along the beam, `"x"`, `"y"` or `"z"`. `"+y"` puts the skin at the first index
+            and `"-y"` at the last. By default a volume's own look decides.
+
+    Raises:
+        ShadowLayerError: With one line that names the cause.
+    """
+    path = Path(path)
+    values = None if spacing is None else parse_spacing(spacing)
+    given_axis = None if depth_axis is None else parse_depth_axis(depth_axis)
+    if scanner is not None and scanner not in list(ScannerModel):
+        raise OptionError(f"--scanner takes {', '.join(ScannerModel)}, not {scanner!r}")
+    decoded = decode(path)
+    size, problem, warnings = decoded.grid.size, None, []
+    spacing_mm: tuple[float, ...] | None
+    if values:
+        spacing_mm = given_spacing(values, size)
+    elif scanner:
+        spacing_mm = scanner_spacing(size)
+    else:
+        problem = header_problem(decoded.spacing_mm, size)
+        spacing_mm = None if problem else decoded.spacing_mm
+        if spacing_mm and any(step == 1 and length > 1 for step, length in zip(spacing_mm, size, strict=True)):
+            warnings.append(
+                "One axis has a spacing of exactly 1 mm, as converters write when they do not know. Check it."
+            )
+    if decoded.top and not given_axis:
+        given_axis = DepthAxis(*decoded.top)
+    geometry = orient(decoded.array, decoded.grid, spacing_mm, given_axis)
+    sweep_mm, depth_mm, lateral_mm = ((*(spacing_mm or size), 1.0)[axis] for axis in geometry.axes)
+    return Scan(
+        voxels=geometry.beam_view(decoded.array),
+        spacing_mm=(sweep_mm, depth_mm, lateral_mm) if spacing_mm else None,
+        geometry=geometry,
+        name=names.scan_name(path),
+        source_key=names.source_key(path),
+        spacing_problem=problem or "",
+        warnings=tuple(warnings),
+    )
+
+
+def decode(path: Path) -> Decoded:
+    """A file's grey values and header, in the file's own order."""
+    _check_readable(path)
+    suffix = names.image_suffix(path)
+    if suffix is None:
+        raise InputError("this is not a NRRD, NIfTI, MetaImage, PNG, JPEG or TIFF file, by its name")
+    title, decoder = next((title, decoder) for title, suffixes, decoder in _FORMATS if suffix in suffixes)
+    try:
+        decoded = decoder(path)
+    except ShadowLayerError:
+        raise
+    except MemoryError as error:
+        raise InputError("there is not enough memory to read it") from error
+    except Exception as error:  # The three libraries raise a dozen unrelated types on a damaged file.
+        detached = ", or its data file is missing" if suffix in (".nhdr", ".mhd") else ""
+        raise InputError(f"the file is cut off, damaged or not really {title}{detached}") from error
+    if decoded.array.dtype.kind not in "uif":
+        raise InputError(f"it holds {decoded.array.dtype} values, not grey levels")
+    if decoded.array.dtype.kind == "f":
+        return Decoded(_with_gaps_black(decoded.array), decoded.grid, decoded.spacing_mm, decoded.top)
+    return decoded
+
+
+def _check_readable(path: Path) -> None:
+    if path.is_dir():
+        raise InputError("this is a folder; name the scans in it")
+    try:
+        if not path.stat().st_size:
+            raise InputError("the file is empty")
+        path.open("rb").close()
+    except OSError as error:
+        raise InputError(f"the file cannot be opened: {error.strerror}") from error
+
+
+def _with_gaps_black(array: np.ndarray) -> np.ndarray:
+    """Some tools store the space outside the scan as NaN."""
+    finite = np.isfinite(array)
+    if finite.all():
+        return array
+    return np.where(finite, array, array.min(where=finite, initial=np.inf) if finite.any() else 0)

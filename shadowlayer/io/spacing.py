@@ -1,0 +1,77 @@
+"""The size of a voxel: from the user, from the scanner's name or from a header that can be believed."""
+
+from collections.abc import Sequence
+from enum import StrEnum
+
+import numpy as np
+
+from shadowlayer.errors import OptionError, SpacingError
+
+INVENIA_SPACING_MM = (0.2, 0.073, 0.475674)
+_PLACEHOLDERS_MM = (1.0, 25.4 / 72, 25.4 / 96)
+
+SpacingOption = str | float | Sequence[float]
+
+
+class ScannerModel(StrEnum):
+    INVENIA = "invenia"
+
+
+def parse_spacing(option: SpacingOption) -> tuple[float, ...]:
+    """`"0.2,0.073,0.4757"`, one number or a sequence, as numbers."""
+    try:
+        values = np.array(option.split(",") if isinstance(option, str) else option, dtype=float).ravel()
+    except ValueError:
+        values = np.empty(0)
+    if not 1 <= len(values) <= 3 or not np.all((values > 0) & np.isfinite(values)):
+        raise OptionError(
+            f"--spacing takes one to three positive numbers in mm, as in 0.2,0.073,0.4757, not {option!r}"
+        )
+    return tuple(values.tolist())
+
+
+def given_spacing(values: tuple[float, ...], size: tuple[int, ...]) -> tuple[float, ...]:
+    """The user's numbers, as one for each axis of the file."""
+    long_axes = [axis for axis, length in enumerate(size) if length > 1]
+    if len(values) == len(size):
+        return values
+    if len(long_axes) == 2 and len(values) <= 2:
+        by_axis = dict(zip(long_axes, (values[0], values[-1]), strict=True))
+        return tuple(by_axis.get(axis, 1.0) for axis in range(len(size)))
+    wanted = "one or two numbers for a picture" if len(long_axes) == 2 else "three numbers for a volume"
+    raise SpacingError(f"--spacing needs {wanted}, fastest axis first; it got {len(values)}")
+
+
+def scanner_spacing(size: tuple[int, ...]) -> tuple[float, ...]:
+    """An Invenia's spacing in the file's axis order. Its scans have more columns than rows, and more rows than frames."""
+    ranks = np.argsort(np.argsort([-length for length in size], kind="stable"))
+    if not 800 <= max(size) <= 900:
+        raise SpacingError(
+            f"an Invenia scan is about 850 columns wide, but this one is {' x '.join(map(str, size))}, so it was resized "
+            "or cropped; give its spacing with --spacing"
+        )
+    # A sweep that was cut short still has the fewest voxels; a crop in depth keeps the scanner's own order.
+    return (
+        INVENIA_SPACING_MM[: len(size)]
+        if ranks[0] == 0 and size[1] >= 400
+        else tuple(INVENIA_SPACING_MM[r] for r in ranks)
+    )
+
+
+def header_problem(spacing_mm: tuple[float, ...] | None, size: tuple[int, ...]) -> str | None:
+    """Why a header's spacing cannot be used, with the mend; None if it can."""
+    is_picture = sum(length > 1 for length in size) == 2
+    mend = (
+        "give the size of a pixel in mm, as in --spacing 0.08"
+        if is_picture
+        else "give it in mm, fastest axis first, as in --spacing 0.2,0.073,0.4757, or use --scanner invenia"
+    )
+    if spacing_mm is None or not all(0 < step < np.inf for step in spacing_mm):
+        return f"the file does not state its spacing; {mend}"
+    steps = [step for step, length in zip(spacing_mm, size, strict=True) if length > 1]
+    is_default = any(np.allclose(sorted(steps)[:2], value, rtol=1e-3) for value in _PLACEHOLDERS_MM)
+    # SimpleITK converts Invenia DICOM with a sweep spacing of 1, which would double every volume.
+    lost_its_sweep = len(steps) == 3 and np.allclose(sorted(steps), (0.073, 0.2, 1.0), rtol=(0.2, 0.02, 1e-6))
+    if is_default or lost_its_sweep:
+        return f"the file's spacing, {' x '.join(f'{step:.4g}' for step in steps)}, is a placeholder; {mend}"
+    return None

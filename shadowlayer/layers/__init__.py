@@ -1,0 +1,1 @@
+"""From a `Scan` to layers and density: two views, fusion, surfaces and measurements."""

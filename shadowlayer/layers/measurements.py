@@ -1,0 +1,123 @@
+"""Density, volumes and thicknesses."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from shadowlayer.layers.grid import WorkingScan
+from shadowlayer.layers.labels import Layer
+from shadowlayer.layers.surfaces import Surfaces
+
+HALF = 128
+"""A probability of one half, as `uint8`."""
+
+_HIDDEN_SKIN_MM = 2.0
+_FEWEST_TRUSTED = 0.15
+_MANY_EXCLUDED = 0.4
+_OFTEN_OUT_OF_VIEW = 0.25
+_DOUBTFUL_MM = 3.0
+
+
+@dataclass(frozen=True)
+class Measurements:
+    """A figure that cannot be trusted is None, with the reason in `warnings`. Volumes are None for a picture.
+
+    Attributes:
+        density_percent: Fibroglandular tissue over layers 1 and 2, in trusted columns.
+        parenchyma_percent: Layer 2 over layers 1 and 2, in trusted columns.
+        breast_volume_ml: Layers 1 and 2. Volumes count all that is seen, in every column with contact.
+        layer_thickness_mm: The mean over the trusted columns that show the whole of a layer.
+        excluded_percent: The share of all columns that are not trusted.
+        uncertainty_mm: The mean standard deviation of the three boundaries, where they are in view.
+    """
+
+    density_percent: float | None
+    parenchyma_percent: float | None
+    breast_volume_ml: float | None
+    fibroglandular_volume_ml: float | None
+    layer_volumes_ml: dict[str, float] | None
+    layer_thickness_mm: dict[str, float | None]
+    excluded_percent: float
+    uncertainty_mm: float | None
+    warnings: tuple[str, ...]
+
+
+def trusted_columns(surfaces: Surfaces) -> np.ndarray:
+    """Columns with contact that are seen from the skin down. Under a wedge the fat is missing."""
+    skin_mm = surfaces.top_mm.min(where=surfaces.contact, initial=np.inf)
+    return surfaces.contact & (surfaces.top_mm <= skin_mm + _HIDDEN_SKIN_MM)
+
+
+def fibroglandular_thickness_mm(probability: np.ndarray, surfaces: Surfaces, *, row_mm: float) -> np.ndarray:
+    """Count the voxels that are more likely fibroglandular than not, each by the part of it that lies in layer 2."""
+    _, top, bottom, _, _ = (surfaces.edges_mm / row_mm).astype(np.float32)[:, :, None]
+    row = np.arange(probability.shape[1], dtype=np.float32)[:, None]
+    inside = np.minimum(row + 1, bottom) - np.maximum(row, top)
+    return row_mm * (inside.clip(0) * (probability >= HALF)).sum(axis=1)
+
+
+def density_of_label_maps(labels: np.ndarray, fibroglandular: np.ndarray) -> float:
+    """The density of true label maps in beam order, in the columns that are seen from the first row down."""
+    whole = labels[:, 0] > 0
+    breast = sum(np.count_nonzero(np.isin(frame[:, seen], (1, 2))) for frame, seen in zip(labels, whole, strict=True))
+    return float(100 * np.count_nonzero(fibroglandular, axis=1)[whole].sum() / max(breast, 1))
+
+
+def measure(scan: WorkingScan, surfaces: Surfaces, fibroglandular_mm: np.ndarray, trusted: np.ndarray) -> Measurements:
+    thickness_mm, in_view = surfaces.thickness_mm.astype(float), surfaces.in_view
+    breast_mm = thickness_mm[:2, trusted].sum()
+    is_measurable = trusted.mean() >= _FEWEST_TRUSTED and breast_mm > 0
+    column_ml = scan.spacing_mm[0] * scan.spacing_mm[2] / 1000
+
+    def percent(part_mm: np.ndarray) -> float | None:
+        return round(float(100 * part_mm[trusted].sum() / breast_mm), 2) if is_measurable else None
+
+    def volume_ml(part_mm: np.ndarray) -> float:
+        return round(float(column_ml * part_mm.sum()), 2)
+
+    def mean_mm(values_mm: np.ndarray, where: np.ndarray) -> float | None:
+        return round(float(values_mm[where].mean()), 2) if is_measurable and where.any() else None
+
+    has_volumes = is_measurable and not scan.is_picture
+    doubts = _doubts(surfaces, trusted) if is_measurable else [_withheld(trusted)]
+    return Measurements(
+        density_percent=percent(fibroglandular_mm),
+        parenchyma_percent=percent(thickness_mm[1]),
+        breast_volume_ml=volume_ml(thickness_mm[:2]) if has_volumes else None,
+        fibroglandular_volume_ml=volume_ml(fibroglandular_mm) if has_volumes else None,
+        layer_volumes_ml={layer.key: volume_ml(thickness_mm[layer - 1]) for layer in Layer} if has_volumes else None,
+        layer_thickness_mm={
+            layer.key: mean_mm(mm, trusted & whole)
+            for layer, mm, whole in zip(Layer, thickness_mm, in_view, strict=False)
+        },
+        excluded_percent=round(float(100 * (1 - trusted.mean())), 2),
+        uncertainty_mm=mean_mm(surfaces.uncertainty_mm, in_view & trusted),
+        warnings=(*doubts, *scan.warnings),
+    )
+
+
+def _withheld(trusted: np.ndarray) -> str:
+    return (
+        f"Density is withheld: breast tissue was found in only {trusted.mean():.0%} of the columns. "
+        "Either the probe had little contact, or this is not breast ultrasound."
+    )
+
+
+def _doubts(surfaces: Surfaces, trusted: np.ndarray) -> list[str]:
+    excluded = 1 - trusted.mean()
+    _, no_muscle, no_wall = 1 - surfaces.in_view[:, trusted].mean(axis=1)
+    uncertainty_mm = surfaces.uncertainty_mm[:2, trusted].mean()
+    doubts = []
+    if excluded > _MANY_EXCLUDED:
+        doubts.append(f"{excluded:.0%} of the columns have no contact or no visible skin, and are left out of density.")
+    if no_muscle > _OFTEN_OUT_OF_VIEW:
+        doubts.append(
+            f"The breast goes deeper than the scan in {no_muscle:.0%} of the columns; only the part in view is measured."
+        )
+    elif no_wall > 2 * _OFTEN_OUT_OF_VIEW:
+        doubts.append(f"The chest wall is out of view in {no_wall:.0%} of the columns. Density does not depend on it.")
+    if uncertainty_mm > _DOUBTFUL_MM:
+        doubts.append(
+            f"The top and bottom of the parenchyma are uncertain by {uncertainty_mm:.1f} mm on average; check them."
+        )
+    return doubts

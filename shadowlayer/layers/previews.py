@@ -1,0 +1,38 @@
+"""A few slices kept sharp and in their own greys. The working grid is too coarse for a person to read."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from shadowlayer.resampling import resize_plane
+
+_POSITIONS = (0.25, 0.5, 0.75)
+_LARGEST = (480, 900)
+
+
+@dataclass(frozen=True, eq=False)
+class Preview:
+    """A `uint8` (depth, along) image of the slice that has this `index` on the working grid."""
+
+    sagittal: bool
+    index: int
+    image: np.ndarray
+
+
+def take_previews(voxels: np.ndarray, working_shape: tuple[int, int, int]) -> tuple[Preview, ...]:
+    """The picture itself, or three slices in each view."""
+    stacks = [(False, voxels, working_shape[0]), (True, voxels.T, working_shape[2])]
+    places = [(stack, share) for stack in stacks for share in _POSITIONS] if len(voxels) > 1 else [(stacks[0], 0.0)]
+    slices = []
+    for (sagittal, stack, count), share in places:
+        index = int(share * count)
+        plane = stack[int((index + 0.5) * len(stack) / count)]
+        slices.append(
+            (sagittal, index, resize_plane(plane, tuple(np.minimum(plane.shape, _LARGEST))).astype(np.float32))
+        )
+    low, high = np.percentile(np.concatenate([plane.ravel()[::7] for *_, plane in slices]), [0.01, 99.99])
+    scale = 255 / (high - low) if high > low else 0
+    return tuple(
+        Preview(sagittal, index, ((plane - low) * scale).clip(0, 255).astype(np.uint8))
+        for sagittal, index, plane in slices
+    )

@@ -1,0 +1,106 @@
+"""Running the network slice by slice in the axial and the sagittal view."""
+
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+
+import numpy as np
+
+from shadowlayer.layers import signature
+from shadowlayer.layers.grid import SLICE_SIZE
+from shadowlayer.layers.labels import BOUNDARIES
+from shadowlayer.progress import Progress, silent
+
+_BATCH = 2
+_CENTRAL_MASS = 0.4
+_FEWEST_SAGITTAL_COLUMNS = 16
+
+
+@dataclass(frozen=True, eq=False)
+class View:
+    """What one view says of every column. Depths are in rows from the top edge of the working grid.
+
+    Attributes:
+        depth, spread: The centre and the standard deviation of each depth distribution; (3, sweep, lateral).
+        contact: A probability; (sweep, lateral).
+        beneath: The probability that a voxel lies beneath each boundary; (3, sweep, depth, lateral).
+        fibroglandular: A probability; (sweep, depth, lateral).
+    """
+
+    depth: np.ndarray
+    spread: np.ndarray
+    contact: np.ndarray
+    beneath: np.ndarray
+    fibroglandular: np.ndarray
+
+    def transposed(self) -> "View":
+        return View(
+            self.depth.swapaxes(1, 2),
+            self.spread.swapaxes(1, 2),
+            self.contact.T,
+            self.beneath.swapaxes(1, 3),
+            self.fibroglandular.T,
+        )
+
+
+def read_views(
+    image: np.ndarray, predict: signature.Predict, *, threads: int = 1, progress: Progress = silent
+) -> list[View]:
+    """The axial and sagittal views of a working image. A picture or a very short sweep has only the axial one."""
+    stacks = [image, image.T] if len(image) >= _FEWEST_SAGITTAL_COLUMNS else [image]
+    views = []
+    with ThreadPoolExecutor(threads) as pool:
+        for name, stack in zip(("Axial slices", "Sagittal slices"), stacks, strict=False):
+            view = _empty_view(*stack.shape)
+            for done in _fill(view, np.ascontiguousarray(stack), predict, pool):
+                progress(name, done)
+            views.append(view)
+    return [views[0], *(view.transposed() for view in views[1:])]
+
+
+def _empty_view(slices: int, rows: int, columns: int) -> View:
+    maps, voxels = (slices, columns), (slices, rows, columns)
+    shapes = [(BOUNDARIES, *maps), (BOUNDARIES, *maps), maps, (BOUNDARIES, *voxels), voxels]
+    return View(*(np.empty(shape, np.float32) for shape in shapes))
+
+
+def _fill(view: View, stack: np.ndarray, predict: signature.Predict, pool: ThreadPoolExecutor) -> Iterator[float]:
+    """Fill `view` batch by batch, yielding the share that is done."""
+
+    def fill_batch(start: int) -> float:
+        batch = slice(start, start + _BATCH)
+        pred = _predict_padded(stack[batch], predict)
+        if len(stack) == 1:
+            # With no neighbours and no second view to lean on, a picture is also read in the mirror.
+            pred = (pred + _predict_padded(stack[..., ::-1], predict)[..., ::-1]) / 2
+        beneath = view.beneath[:, batch]
+        beneath[2] = pred[:, 4]
+        np.add(beneath[2], pred[:, 3], out=beneath[1])
+        np.add(beneath[1], pred[:, 2], out=beneath[0])
+        view.depth[:, batch], view.spread[:, batch] = centre_and_spread(beneath)
+        view.contact[batch] = 1 - pred[:, signature.NO_CONTACT].mean(axis=1)
+        view.fibroglandular[batch] = pred[:, signature.FIBROGLANDULAR]
+        return min(1.0, batch.stop / len(stack))
+
+    return pool.map(fill_batch, range(0, len(stack), _BATCH))
+
+
+def _predict_padded(slices: np.ndarray, predict: signature.Predict) -> np.ndarray:
+    """Pad with black, as in training, to a size that the network takes; then cut the padding off again."""
+    count, rows, columns = slices.shape
+    height, width = (n + -n % signature.SIZE_MULTIPLE for n in (max(rows, SLICE_SIZE), columns))
+    left = (width - columns) // 2
+    window = np.s_[:, :, :rows, left : left + columns]
+    padded = np.zeros((count, 1, height, width), np.float32)
+    padded[window] = slices[:, None] / np.float32(255)
+    return predict(padded)[window]
+
+
+def centre_and_spread(beneath: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Summarise cumulative distributions F that run down the last axis but one. Both results are in rows.
+
+    The centre is the mean of the middle 40% of the mass: finer than a row, and deaf to a weak second line.
+    The spread is sqrt(pi) * sum(F (1 - F)), which is the standard deviation for a normal distribution.
+    """
+    above = np.clip(0.5 + (0.5 - beneath) / _CENTRAL_MASS, 0, 1)
+    return above.sum(axis=-2), np.pi**0.5 * (beneath * (1 - beneath)).sum(axis=-2).clip(0)

@@ -1,0 +1,71 @@
+"""From tissue to grey values: point-spread function, speckle, lost contact, haze and the display curve."""
+
+import numpy as np
+from scipy import ndimage
+
+from shadowlayer.io.scan import Triple
+from shadowlayer.phantom.noise import smoothstep
+from shadowlayer.phantom.tissue import TissueFrame, power
+
+_COMPOUNDED_ANGLES = 3
+
+
+class Scanner:
+    """One scanner's settings. It images the frames of a sweep in order, since neighbours share their speckle."""
+
+    def __init__(
+        self, rng: np.random.Generator, depth_mm: np.ndarray, lateral_mm: np.ndarray, spacing_mm: Triple
+    ) -> None:
+        uniform = rng.uniform
+        z = depth_mm[:, None]
+        beam_mm = np.array([uniform(0.4, 0.8), uniform(0.1, 0.19), uniform(0.22, 0.5)])
+        self.psf_px = beam_mm[1:] / spacing_mm[1:]
+        self.penumbra_px = uniform(0.7, 2.0) / spacing_mm[2]
+        self.frame_overlap = float(np.exp(-((spacing_mm[0] / beam_mm[0]) ** 2) / 2))
+        # A voxel larger than the beam averages several speckle cells.
+        cells = np.prod(np.maximum(1, spacing_mm[1:] / (2 * beam_mm[1:])))
+        self.speckle_contrast = float(uniform(0.5, 0.85) / np.sqrt(cells))
+        self.fat_grey, self.range_db = uniform(0.3, 0.46), uniform(38, 56)
+        self.haze = power(uniform(-15, -7) + uniform(0, 0.2) * (z.clip(None, 35) - 30))
+        self.gain_db = uniform(0, 3) * np.exp(-(((z - uniform(10, 28)) / 10) ** 2))
+        self.reverberation = power(uniform(-6, 9)) * np.exp(-(((z - uniform(3.1, 3.9)) / 0.18) ** 2))
+        ringing_db = uniform(2, 5) * np.cos(2 * np.pi * z / uniform(0.9, 1.8))
+        self.air = power(uniform(9, 18) + ringing_db - 22 * z / uniform(3, 7))
+        self.air_haze = float(power(uniform(-12, 1)))
+        self.field_of_view = self._wedges(rng, z, lateral_mm)
+        self._rng = rng.spawn(1)[0]
+        self._scatterers = self._draw_scatterers()
+
+    @staticmethod
+    def _wedges(rng: np.random.Generator, z: np.ndarray, lateral_mm: np.ndarray) -> np.ndarray:
+        share, closes_mm, present = rng.uniform(0.045, 0.065), rng.uniform(18, 25), rng.uniform() < 0.8
+        half_width_mm = lateral_mm[-1] * (1 - 2 * share * present * (1 - z / closes_mm))
+        return np.abs(lateral_mm) <= half_width_mm
+
+    def _draw_scatterers(self) -> np.ndarray:
+        """Real and imaginary amplitudes of the unresolved scatterers in each voxel, as seen from each angle."""
+        return self._rng.standard_normal((2 * _COMPOUNDED_ANGLES, *self.field_of_view.shape), dtype=np.float32)
+
+    def image(self, tissue: TissueFrame, contact: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The next frame's `uint8` grey values and its true transmission: amplitude, with 1 for no shadow."""
+        shadow_db = ndimage.gaussian_filter1d(tissue.shadow_db, self.penumbra_px, axis=1)
+        coupling = power(-40 * (1 - contact) ** 2) * smoothstep(8 * contact - 1).astype(np.float32)
+        received = tissue.scatter * power(self.gain_db - tissue.absorbed_db - shadow_db) * coupling
+        air = (1 - contact).astype(np.float32)
+        haze = self.haze * (1 + air * (self.air_haze - 1))
+        received += 0.5 * haze
+        mean = ndimage.gaussian_filter(received, self.psf_px / np.sqrt(2))
+        echo = mean + self.speckle_contrast * (self._speckled(received) - mean)
+        echo += 0.5 * haze + air * self.air + self.reverberation
+        grey = self.fat_grey + 10 * np.log10(np.maximum(echo, 1e-6)) / self.range_db
+        pixels = np.rint(255 * grey.clip(0, 1) * self.field_of_view).astype(np.uint8)
+        return pixels, np.sqrt(power(-shadow_db.clip(0)) * coupling)
+
+    def _speckled(self, received: np.ndarray) -> np.ndarray:
+        """Echoes add as amplitudes within the point-spread function, and as powers between angles."""
+        self._scatterers *= self.frame_overlap
+        self._scatterers += (1 - self.frame_overlap**2) ** 0.5 * self._draw_scatterers()
+        amplitude = ndimage.gaussian_filter(self._scatterers * np.sqrt(received), self.psf_px, axes=(1, 2), truncate=3)
+        impulse = np.pad(np.ones((1, 1), np.float32), int(3 * self.psf_px.max()) + 2)
+        psf_energy = (ndimage.gaussian_filter(impulse, self.psf_px, truncate=3) ** 2).sum()
+        return (amplitude**2).mean(axis=0) / psf_energy

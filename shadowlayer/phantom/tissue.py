@@ -1,0 +1,178 @@
+"""What the beam meets in one frame: how strongly each voxel scatters, and how much it absorbs."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from shadowlayer.phantom.anatomy import Anatomy
+from shadowlayer.phantom.noise import Noise, smoothstep
+
+
+def power(level_db: np.ndarray | float) -> np.ndarray:
+    return np.exp(np.multiply(level_db, np.log(10) / 10, dtype=np.float32))
+
+
+@dataclass(frozen=True, eq=False)
+class TissueFrame:
+    """All of shape (depth, lateral).
+
+    Attributes:
+        scatter: Backscattered power, with plain fat at 1.
+        absorbed_db: Ordinary attenuation down to each voxel, less what the scanner's depth gain makes up.
+        shadow_db: Further loss behind ribs, masses, ligaments and the nipple. Negative behind fluid.
+    """
+
+    scatter: np.ndarray
+    absorbed_db: np.ndarray
+    shadow_db: np.ndarray
+    fibroglandular: np.ndarray
+
+
+@dataclass(frozen=True, eq=False)
+class _Sheet:
+    """A thin reflector: its depth and its strength in each column."""
+
+    depth_mm: np.ndarray
+    strength: np.ndarray
+
+
+class Tissue:
+    """Fills an `Anatomy` with texture."""
+
+    def __init__(
+        self,
+        rng: np.random.Generator,
+        noise: Noise,
+        anatomy: Anatomy,
+        axes_mm: tuple[np.ndarray, np.ndarray, np.ndarray],
+    ) -> None:
+        uniform = rng.uniform
+        self.anatomy = anatomy
+        self.sweep_mm, self.depth_mm, self.lateral_mm = axes_mm
+        self.row_mm = 2 * float(self.depth_mm[0])
+        self.skin_db, self.gland_db, self.muscle_db = uniform(4, 11), uniform(4, 12), uniform(-6, 9)
+        self.fat_streak_db, self.gland_mottle_db, self.muscle_stripe_db = (
+            uniform(4, 9),
+            uniform(2.5, 5),
+            uniform(2.5, 5.5),
+        )
+        self.gland_loss, self.rib_loss_db, self.lung_db = uniform(0.0, 0.35), uniform(5, 24), uniform(-8, 4)
+        self.nipple_loss_db, self.depth_loss = uniform(4, 22), uniform(-0.05, 0.22)
+        self.bend = noise.field(uniform(9, 16), 6)
+        self.patches = noise.field(uniform(8, 16), uniform(3, 6))
+        self.islands = noise.field(uniform(7, 16), uniform(2, 4.5))
+        self.mottle = noise.field(uniform(1.5, 3.5), uniform(0.6, 1.1))
+        self.streaks = noise.field(uniform(3, 7), uniform(0.35, 0.55))
+        self.fibres = noise.field(np.exp(uniform(1, 2.8)), uniform(0.4, 0.7))
+        self.grain, self.grain_db = noise.field(uniform(1, 1.8), uniform(0.25, 0.4)), uniform(0.7, 1.8)
+        self.fat_calm = uniform(0.8, 1.5)
+        self.fibre_tilt = uniform(-0.08, 0.08)
+        self.sheets = self._sheets(rng, noise)
+        at_peak = np.exp(-(anatomy.boundaries_mm[0] - anatomy.ligaments_mm[0]).clip(0) / 0.7)
+        self.peak_loss_db = (uniform(0, 6) * at_peak * np.clip(noise.map(14) + 0.3, 0, 2)).astype(np.float32)
+        self.refraction_db = (uniform(0.5, 1.8) * (noise.map(12) + 0.7 * noise.map(3.5))).astype(np.float32)
+
+    def _sheets(self, rng: np.random.Generator, noise: Noise) -> list[_Sheet]:
+        anatomy = self.anatomy
+        first, second, third = anatomy.boundaries_mm
+
+        def sheet(
+            depth_mm: np.ndarray, level_db: tuple[float, float], patchy_db: float, where: np.ndarray | float = 1
+        ) -> _Sheet:
+            patches_db = patchy_db * (noise.map(14) + 0.7 * noise.map(4) + 0.5 * noise.map(1.6) - 0.3).clip(None, 1.0)
+            strength = power(rng.uniform(*level_db) + patches_db) * where * self._facing(depth_mm)
+            return _Sheet(depth_mm + 0.035 * patchy_db * noise.map(3), strength)
+
+        def in_fat(depth_mm: np.ndarray) -> np.ndarray:
+            return (depth_mm > anatomy.skin_mm) & (depth_mm < first)
+
+        second_fascia = anatomy.fascia_mm + rng.uniform(0.15, 0.6) * (first - anatomy.fascia_mm) + 0.6 * noise.map(10)
+        return [
+            sheet(np.full_like(first, 0.3), (12, 20), 0.7),
+            sheet(anatomy.skin_mm, (10, 19), 1.5, 1 - anatomy.nipple),
+            sheet(anatomy.fascia_mm, (7, 19), 3.5, in_fat(anatomy.fascia_mm)),
+            sheet(second_fascia, (0, 12), 5, in_fat(second_fascia)),
+            *(sheet(wall, (5, 15), 5, in_fat(wall)) for wall in anatomy.ligaments_mm),
+            sheet(first, (6, 15), 4),
+            sheet(anatomy.gland_floor_mm, (3, 14), 5),
+            sheet(second, (11, 19), 3.5),
+            sheet(second - 0.7 + 0.3 * noise.map(12), (2, 14), 5),
+            sheet(second + rng.uniform(0.3, 0.7) * (third - second) + 0.4 * noise.map(20), (0, 15), 4),
+            sheet(third, (8, 17), 3.5, 1 - anatomy.rib),
+            *(sheet(anatomy.rib_top_mm + mm, (8, 19), 2.5, anatomy.rib) for mm in (0, 0.35, 0.7)),
+            *(sheet(anatomy.pleura_mm + mm, (10, 21), 2.5, 1 - anatomy.rib) for mm in (0, 0.35)),
+        ]
+
+    def _facing(self, depth_mm: np.ndarray) -> np.ndarray:
+        """A mirror sends back less the more it slopes."""
+        axes = [(axis, at) for axis, at in enumerate((self.sweep_mm, self.lateral_mm)) if len(at) > 1]
+        return 1 / (1 + 8 * sum(np.gradient(depth_mm, at, axis=axis) ** 2 for axis, at in axes))
+
+    def frame(self, index: int) -> TissueFrame:
+        anatomy, y, x = self.anatomy, float(self.sweep_mm[index]), self.lateral_mm
+        z = self.depth_mm[:, None]
+        first, second, _ = anatomy.boundaries_mm[:, index]
+
+        def under(surface_mm: np.ndarray, edge_mm: float = 0.25) -> np.ndarray:
+            return smoothstep((z - surface_mm[index].astype(np.float32)) / edge_mm)
+
+        bend = self.bend.frame(y, self.depth_mm, x)
+        patches = self.patches.frame(y, self.depth_mm, x)
+        bent_mm = z + 0.55 * bend - (z / second).clip(0, 1) * (second - second.min())
+        mottle, streaks = self.mottle.frame(y, bent_mm, x), self.streaks.frame(y, bent_mm, x)
+        in_muscle = under(anatomy.boundaries_mm[1])
+        islands = (
+            self.islands.frame(y, bent_mm, x)
+            + 0.3 * mottle
+            + 0.25 * streaks
+            + anatomy.gland_bias[index].astype(np.float32)
+        )
+        cap = 1.3 * np.exp(-np.abs(z - first) / 1.5)
+        gland = smoothstep((islands + cap) * 2) * under(anatomy.boundaries_mm[0]) * (1 - under(anatomy.gland_floor_mm))
+
+        in_layer_two = under(anatomy.boundaries_mm[0]) - in_muscle
+        grain = self.grain.frame(y, bent_mm, x)
+        septa = (streaks + 0.3 * patches + 0.25 * grain + 0.5 * in_layer_two - self.fat_calm).clip(0, 1.8)
+        level = 0.9 * patches + 0.6 * mottle + self.fat_streak_db * septa - 1
+        level += gland * (
+            self.gland_db + self.gland_mottle_db * (0.8 * mottle.clip(None, 1) + 0.5 * streaks) + 1.4 * patches - level
+        )
+        fibres = self.fibres.frame(y, z - second + 0.15 * bend + self.fibre_tilt * x, x)
+        level += in_muscle * (
+            self.muscle_db + self.muscle_stripe_db * fibres + 1.3 * (mottle + patches + streaks) - level
+        )
+        level -= 4 * under(anatomy.boundaries_mm[2])
+        rib = anatomy.rib[index].astype(np.float32)
+        level += under(anatomy.pleura_mm) * (
+            self.lung_db + 1.5 * fibres + patches - 0.7 * (z - anatomy.pleura_mm[index]) - level
+        )
+        level += (1 - under(anatomy.skin_mm)) * (self.skin_db + 0.5 * mottle - level)
+
+        shadow_db = self.rib_loss_db * rib * under(anatomy.rib_top_mm + 1.3, 1.0)
+        shadow_db += self.peak_loss_db[index] * under(anatomy.boundaries_mm[0], 2.0)
+        shadow_db += self.nipple_loss_db * anatomy.nipple[index].astype(np.float32) * smoothstep((z - 5) / 5)
+        scatter = (power(level) + self._reflections(index)) * power(self.grain_db * grain)
+        for mass in anatomy.masses:
+            (centre_y, centre_z, centre_x), (length, height, width) = mass.centre_mm, mass.radii_mm
+            if abs(y - centre_y) < 1.4 * length:
+                radius = np.sqrt(
+                    ((y - centre_y) / length) ** 2 + ((z - centre_z) / height) ** 2 + ((x - centre_x) / width) ** 2
+                )
+                inside = smoothstep((1 - radius + 0.09 * bend + 0.04 * mottle) * height * 1.5) * in_layer_two
+                scatter *= (power(mass.echo_db + 2 * mottle + 1.5 * grain) / scatter) ** inside
+                gland *= 1 - inside
+                shadow_db += mass.loss_db_per_mm * self.row_mm * np.cumsum(inside, axis=0)
+        absorbed_db = self.depth_loss * z + self.gland_loss * self.row_mm * np.cumsum(gland, axis=0)
+        absorbed_db += self.refraction_db[index] * np.minimum(z / 15, 1.3)
+        return TissueFrame(scatter, absorbed_db, shadow_db, gland > 0.5)
+
+    def _reflections(self, index: int) -> np.ndarray:
+        """Each sheet's power, shared between the two rows beside it."""
+        rows, columns = len(self.depth_mm), np.arange(len(self.lateral_mm))
+        reflected = np.zeros((rows + 2, len(columns)), np.float32)
+        for sheet in self.sheets:
+            row = np.clip(sheet.depth_mm[index] / self.row_mm - 0.5, 0, rows)
+            upper, strength = row.astype(np.intp), sheet.strength[index] * 0.25 / self.row_mm
+            reflected[upper, columns] += strength * (1 - row + upper)
+            reflected[upper + 1, columns] += strength * (row - upper)
+        return reflected[:rows]

@@ -1,0 +1,139 @@
+"""The report's pictures: slices with their boundaries, and coronal maps."""
+
+import base64
+import io
+from dataclasses import dataclass
+
+import numpy as np
+from PIL import Image
+
+from shadowlayer.layers.labels import FIBROGLANDULAR_COLOUR, Layer
+from shadowlayer.layers.measurements import HALF
+from shadowlayer.layers.previews import Preview
+from shadowlayer.layers.result import Result
+from shadowlayer.resampling import resize_plane
+
+_TINT_PIXELS_PER_MM = 4
+_THICKNESS_RAMP = ("#0d1b3e", "#24589c", "#3fa7b8", "#b9e3b0", "#fdfbd4")
+_DENSITY_RAMP = ("#15201b", "#1d5c43", "#35a06a", "#9fdc9a", "#f6fdea")
+_UNCERTAINTY_RAMP = ("#1a1423", "#63276b", "#c8445c", "#f7a04a", "#fff4c2")
+
+
+@dataclass(frozen=True)
+class SliceFigure:
+    """An image to be stretched to its size in mm, and SVG paths in mm. `across_mm` is where the slice was taken."""
+
+    view: str
+    across_mm: float
+    width_mm: float
+    depth_mm: float
+    image: str
+    tint: str
+    lines: list[tuple[str, str]]
+    excluded: str
+
+
+@dataclass(frozen=True)
+class MapFigure:
+    title: str
+    image: str
+    ramp: tuple[str, ...]
+    top: str
+
+
+def css_colour(colour: tuple[int, int, int]) -> str:
+    return f"#{bytes(colour).hex()}"
+
+
+def slice_figures(result: Result) -> list[SliceFigure]:
+    return [_slice_figure(result, preview) for preview in result.scan.previews]
+
+
+def _slice_figure(result: Result, preview: Preview) -> SliceFigure:
+    scan, surfaces, index = result.scan, result.surfaces, preview.index
+    across, along = (2, 0) if preview.sagittal else (0, 2)
+
+    def plane(volume: np.ndarray) -> np.ndarray:
+        return volume[:, :, index].T if across else volume[index]
+
+    def line(maps: np.ndarray) -> np.ndarray:
+        return maps[..., index] if across else maps[..., index, :]
+
+    pitch_mm, width_mm, depth_mm = scan.spacing_mm[along], scan.extent_mm[along], scan.extent_mm[1]
+    return SliceFigure(
+        view="Sagittal" if preview.sagittal else "Axial",
+        across_mm=(index + 0.5) * scan.spacing_mm[across],
+        width_mm=width_mm,
+        depth_mm=depth_mm,
+        image=_data_url(Image.fromarray(preview.image), "JPEG"),
+        tint=_tint(plane(result.fibroglandular), line(surfaces.edges_mm), width_mm, depth_mm),
+        lines=[
+            (css_colour(layer.colour), _path(depths, shown, pitch_mm))
+            for layer, depths, shown in zip(Layer, line(surfaces.depth_mm), line(surfaces.in_view), strict=False)
+        ],
+        excluded=_path(np.full(scan.image.shape[along], depth_mm - 0.6), ~line(result.trusted), pitch_mm),
+    )
+
+
+def _path(depth_mm: np.ndarray, shown: np.ndarray, pitch_mm: float) -> str:
+    """A line through the middle of each shown column, carried to the outer edges of each run."""
+    runs = np.flatnonzero(np.diff(shown, prepend=False, append=False)).reshape(-1, 2)
+    strokes = []
+    for start, stop in runs:
+        x = np.r_[start, np.arange(start, stop) + 0.5, stop] * pitch_mm
+        y = np.pad(depth_mm[start:stop], 1, mode="edge")
+        strokes.append("M" + "L".join(f"{a:.2f} {b:.2f}" for a, b in zip(x, y, strict=True)))
+    return "".join(strokes)
+
+
+def _tint(probability: np.ndarray, edges_mm: np.ndarray, width_mm: float, depth_mm: float) -> str:
+    scale = _TINT_PIXELS_PER_MM * max(1, 100 / width_mm)
+    rows, columns = round(depth_mm * scale), round(width_mm * scale)
+    _, top, bottom, _, _ = resize_plane(edges_mm, (len(edges_mm), columns))
+    z = (np.arange(rows)[:, None] + 0.5) * depth_mm / rows
+    mask = (resize_plane(probability, (rows, columns)) >= HALF) & (z >= top) & (z < bottom)
+    image = Image.fromarray(mask.view(np.uint8))
+    image.putpalette([0, 0, 0, 0, *FIBROGLANDULAR_COLOUR, 255], "RGBA")
+    return _data_url(image, "PNG")
+
+
+def map_figures(result: Result) -> list[MapFigure]:
+    """Coronal maps, with the sweep running down and untrusted columns left clear. A picture has none."""
+    if result.scan.is_picture:
+        return []
+    fat_mm, parenchyma_mm, muscle_mm, _ = result.surfaces.thickness_mm
+    density = 100 * result.fibroglandular_mm / np.maximum(fat_mm + parenchyma_mm, 1e-3)
+    thickest_mm = 5 * np.ceil(np.percentile([fat_mm, parenchyma_mm, muscle_mm], 99.5) / 5 + 0.01)
+
+    def figure(title: str, values: np.ndarray, ramp: tuple[str, ...], top: float, unit: str) -> MapFigure:
+        stops = np.array([list(bytes.fromhex(colour[1:])) for colour in ramp]).T
+        channels = [np.interp(values, np.linspace(0, top, len(ramp)), channel) for channel in stops]
+        pixels = np.dstack([*channels, 255 * result.trusted]).astype(np.uint8)
+        return MapFigure(title, _data_url(Image.fromarray(pixels), "PNG"), ramp, f"{top:g}{unit}")
+
+    return [
+        figure("Density", density, _DENSITY_RAMP, 100, "%"),
+        figure(
+            "Uncertainty of the least sure boundary",
+            result.surfaces.uncertainty_mm.max(axis=0),
+            _UNCERTAINTY_RAMP,
+            5,
+            " mm",
+        ),
+        figure(
+            "Breast thickness",
+            fat_mm + parenchyma_mm,
+            _THICKNESS_RAMP,
+            10 * np.ceil(result.scan.extent_mm[1] / 10),
+            " mm",
+        ),
+        figure("Fat thickness", fat_mm, _THICKNESS_RAMP, thickest_mm, " mm"),
+        figure("Parenchyma thickness", parenchyma_mm, _THICKNESS_RAMP, thickest_mm, " mm"),
+        figure("Muscle thickness", muscle_mm, _THICKNESS_RAMP, thickest_mm, " mm"),
+    ]
+
+
+def _data_url(image: Image.Image, file_format: str) -> str:
+    buffer = io.BytesIO()
+    image.save(buffer, file_format, quality=85)
+    return f"data:image/{file_format.lower()};base64,{base64.b64encode(buffer.getvalue()).decode()}"
