@@ -4,6 +4,7 @@ import hashlib
 import json
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from shadowlayer import __version__
 from shadowlayer.errors import BundleError
@@ -28,10 +29,14 @@ def shipped_bundle() -> Path:
     return installed if installed.is_dir() else root / "monai_bundle"
 
 
+def read_metadata(bundle: str | Path) -> dict[str, Any]:
+    return json.loads(Path(bundle, METADATA_FILE).read_bytes())
+
+
 def identify(bundle: str | Path, weights_file: str) -> ModelIdentity:
     """Check that this release can use the bundle, and name the model in it."""
     try:
-        metadata = json.loads(Path(bundle, METADATA_FILE).read_bytes())
+        metadata = read_metadata(bundle)
         needed = metadata["required_packages_version"]["shadowlayer"]
         if _numbers(needed) > _numbers(__version__):
             raise BundleError(f"the bundle {bundle} needs ShadowLayer {needed} or later; this is {__version__}")

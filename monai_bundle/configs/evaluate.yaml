@@ -4,5 +4,6 @@ output_dir: runs/evaluation
 val_dataset_dir: "@dataset_dir"
 network: $workflows.with_weights(@network_def, @bundle_root).to(@device)
 run:
+  - $workflows.check_evaluation(@held_out)
   - $@validate::evaluator.run()
   - $@validate::evaluator.exit_if_failed()

@@ -3,7 +3,7 @@ imports:
   - $import shadowlayer.bundle as bundle
   - $import shadowlayer_monai.workflows as workflows
 
-bundle_root: $workflows.running_bundle()
+bundle_root: $workflows.running_bundle(@_meta_::version)
 dataset_dir: .
 output_dir: out
 spacing: null
@@ -51,5 +51,6 @@ evaluator:
 
 initialize: []
 run:
+  - $workflows.begin_inference(@dataset::data, @dataset_dir)
   - $@evaluator.run()
   - $@evaluator.exit_if_failed()

@@ -7,7 +7,7 @@ imports:
   - $import shadowlayer_monai.data.tracings as tracings
   - $import shadowlayer_monai.data.volumes as volumes
 
-bundle_root: $workflows.running_bundle()
+bundle_root: $workflows.running_bundle(@_meta_::version)
 dataset_dir: null # folders of labelled volumes, as `shadowlayer phantom` writes them
 pictures_dir: null # images/ and masses/ of the traced pictures
 tracings_dir: $@bundle_root + '/recipe' # their labels.json and cases.csv
@@ -148,6 +148,7 @@ initialize:
   - $torch.manual_seed(@seed)
   - $torch.set_flush_denormal(True)
 run:
-  - $workflows.check_untrained(@output_dir)
+  - $workflows.check_training(@dataset_dir, @pictures_dir, @output_dir)
   - $@train::trainer.run()
   - $export.export_bundle(@network, @bundle_root, @output_dir)
+  - $@validate::evaluator.exit_if_failed()

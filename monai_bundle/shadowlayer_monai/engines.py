@@ -46,7 +46,7 @@ class ScanEvaluator(SupervisedEvaluator):
     def _iteration(self, engine: SupervisedEvaluator, batchdata: Any) -> Any:
         try:
             item = self.dataset[batchdata]
-            output = super()._iteration(engine, {"image": item["image"][None]})  # type: ignore[call-overload]
+            output = super()._iteration(engine, {"image": item["image"][None]})
             return self.postprocessing({**item, "pred": output["pred"][0]})
         except (RuntimeError, ShadowLayerError) as error:
             # MONAI wraps whatever a transform raises.

@@ -1,6 +1,7 @@
 """Turning a trained network into a complete bundle."""
 
 import copy
+import json
 import logging
 import shutil
 import warnings
@@ -10,7 +11,7 @@ import onnx
 import torch
 from torch import nn
 
-from shadowlayer.bundle import ONNX_FILE, WEIGHTS_FILE
+from shadowlayer.bundle import METADATA_FILE, ONNX_FILE, WEIGHTS_FILE, identify, read_metadata
 from shadowlayer.io.staging import staged
 from shadowlayer.layers import signature
 from shadowlayer.layers.grid import SLICE_SIZE
@@ -50,3 +51,12 @@ def export_bundle(network: nn.Module, source_bundle: str | Path, output_dir: str
     if source.resolve() != output.resolve():
         shutil.copytree(source / "configs", output / "configs", dirs_exist_ok=True)
         shutil.copyfile(source / "LICENSE", output / "LICENSE")
+        _give_own_version(output)
+
+
+def _give_own_version(bundle: Path) -> None:
+    """Results name their model by version, so a new model may not pass for the one whose configs it has."""
+    metadata, model = read_metadata(bundle), identify(bundle, WEIGHTS_FILE)
+    metadata["version"] = f"{model.version.split('+')[0]}+{model.sha256[:8]}"
+    metadata["changelog"][metadata["version"]] = f"Trained with the configs of {model.version}."
+    (bundle / METADATA_FILE).write_text(json.dumps(metadata, indent=2) + "\n")

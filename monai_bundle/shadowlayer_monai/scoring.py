@@ -25,8 +25,7 @@ def score_picture(result: Result, tracing: Tracing) -> dict[str, float]:
     traced_mm = tracing.depths(labels.shape[2]).clip(0, 1) * result.scan.extent_mm[1]
     return {
         f"picture_boundary_{index + 1}_mm": float(np.nanmean(np.abs(found_mm[index, 0] - traced_mm[index])))
-        for index, confidence in enumerate(tracing.confidences)
-        if confidence in ("high", "medium")
+        for index in tracing.confident_lines
     }
 
 

@@ -7,22 +7,23 @@ from pathlib import Path
 import torch
 from torch import nn
 
-from shadowlayer.bundle import METADATA_FILE, WEIGHTS_FILE, shipped_bundle
-from shadowlayer.errors import OutputError
+from shadowlayer.bundle import METADATA_FILE, WEIGHTS_FILE, read_metadata, shipped_bundle
+from shadowlayer.errors import BundleError
 from shadowlayer.io.names import scans_in
-from shadowlayer.io.result_folder import claim_folders
+from shadowlayer.io.result_folder import mark_stale, result_folders
 from shadowlayer_monai.data.tracings import Tracing
 from shadowlayer_monai.data.volumes import volume_folders
 
 
-def running_bundle() -> str:
-    """The bundle whose config is being run, wherever it was moved to.
+def running_bundle(version: str) -> str:
+    """The folder of the bundle whose config is being run, which has this `version`, wherever it was moved to.
 
-    A config is not told its own path, but `monai.bundle run` puts its bundle second on `sys.path` just before the
-    `run` step. So `initialize` must not refer to `bundle_root`.
+    A config is not told its own path, but `monai.bundle run` puts its bundle second on `sys.path`.
     """
-    candidate = Path(sys.path[1])
-    return str(candidate if (candidate / METADATA_FILE).is_file() else shipped_bundle())
+    for folder in (Path(sys.path[1]), shipped_bundle(), Path.cwd()):
+        if (folder / METADATA_FILE).is_file() and read_metadata(folder).get("version") == version:
+            return str(folder)
+    raise BundleError(f"cannot tell where bundle {version} is; give its folder as bundle_root")
 
 
 def best_device() -> torch.device:
@@ -34,10 +35,16 @@ def with_weights(network: nn.Module, bundle_root: str) -> nn.Module:
     return network
 
 
-def check_untrained(output_dir: str) -> None:
-    """Training may not replace a finished model."""
+def check_training(dataset_dir: str | None, pictures_dir: str | None, output_dir: str) -> None:
+    if dataset_dir is None and pictures_dir is None:
+        raise SystemExit("error: there is nothing to train on; give --dataset_dir, --pictures_dir or both")
     if Path(output_dir, WEIGHTS_FILE).exists():
-        raise OutputError(f"{output_dir} already holds a trained model; choose another --output_dir")
+        raise SystemExit(f"error: {output_dir} already holds a trained model; choose another --output_dir")
+
+
+def check_evaluation(held_out: list[Path | Tracing]) -> None:
+    if not held_out:
+        raise SystemExit("error: there is nothing to score; give --dataset_dir, or --pictures_dir and --held_out_folds")
 
 
 def every(steps: int) -> Callable[[object, int], bool]:
@@ -48,8 +55,15 @@ def every(steps: int) -> Callable[[object, int], bool]:
 def inference_items(dataset_dir: str, output_dir: str) -> list[dict[str, Path]]:
     return [
         {"image": path, "folder": folder}
-        for path, folder in claim_folders(scans_in(dataset_dir), Path(output_dir)).items()
+        for path, folder in result_folders(scans_in(dataset_dir), Path(output_dir)).items()
     ]
+
+
+def begin_inference(items: list[dict[str, Path]], dataset_dir: str) -> None:
+    if not items:
+        raise SystemExit(f"error: there is no NRRD, NIfTI, MetaImage, PNG, JPEG or TIFF file directly in {dataset_dir}")
+    for item in items:
+        mark_stale(item["folder"])
 
 
 def held_out_items(dataset_dir: str | None, tracings: list[Tracing], folds: Collection[int]) -> list[Path | Tracing]:

@@ -12,7 +12,7 @@ from shadowlayer.errors import OptionError
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
 
 OutputDir = Annotated[Path, typer.Option("--output", "-o", metavar="DIR", file_okay=False, help="Where to write.")]
-_DEMO_SEED = 2001
+_DEMO_SEED = 2002
 _DEMO_SHAPE = (154, 340, 432)
 
 

@@ -5,10 +5,8 @@ from typing import Any
 
 from shadowlayer.cli.console import progress_bar, say
 from shadowlayer.errors import ShadowLayerError
-from shadowlayer.io.orientation import parse_depth_axis
-from shadowlayer.io.reader import read
-from shadowlayer.io.result_folder import REPORT_FILE, claim_folders
-from shadowlayer.io.spacing import parse_spacing
+from shadowlayer.io.reader import parse_options, read
+from shadowlayer.io.result_folder import REPORT_FILE, mark_stale, result_folders
 from shadowlayer.layers.measurements import Measurements
 from shadowlayer.layers.network import LayerNetwork
 from shadowlayer.layers.parser import parse
@@ -16,10 +14,10 @@ from shadowlayer.layers.parser import parse
 
 def parse_files(inputs: list[Path], output_dir: Path, *, bundle: Path | None = None, **read_options: Any) -> bool:
     """Returns whether every input was parsed. One that fails does not stop the rest."""
-    for name, check in (("spacing", parse_spacing), ("depth_axis", parse_depth_axis)):
-        if read_options.get(name) is not None:
-            check(read_options[name])
-    folders = claim_folders(inputs, output_dir)
+    parse_options(**read_options)  # Wrong usage must stop the run before it marks anything stale.
+    folders = result_folders(inputs, output_dir)
+    for folder in folders.values():
+        mark_stale(folder)
     network = LayerNetwork(bundle)
     failures = 0
     for number, (path, folder) in enumerate(folders.items(), start=1):

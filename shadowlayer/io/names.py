@@ -4,8 +4,6 @@ import hashlib
 import os
 from pathlib import Path
 
-from shadowlayer.errors import InputError
-
 NRRD = (".nrrd", ".nhdr")
 METAIMAGE = (".mha", ".mhd")
 NIFTI = (".nii.gz", ".nii")
@@ -28,7 +26,4 @@ def source_key(path: Path) -> str:
 def scans_in(folder: str | Path) -> list[Path]:
     """The scans that lie directly in a folder, without hidden files and segmentations."""
     paths = sorted(Path(folder).glob("[!.]*"))
-    scans = [path for path in paths if path.is_file() and image_suffix(path) and not path.name.endswith(".seg.nrrd")]
-    if not scans:
-        raise InputError(f"there is no NRRD, NIfTI, MetaImage, PNG, JPEG or TIFF file directly in {folder}")
-    return scans
+    return [path for path in paths if path.is_file() and image_suffix(path) and not path.name.endswith(".seg.nrrd")]

@@ -9,9 +9,10 @@ from shadowlayer.errors import InputError, OptionError
 from shadowlayer.io.scan import FileGrid, Geometry
 from shadowlayer.resampling import resize_volume
 
-_SAMPLE_MM = 1.0
-_CLEAR_LAYERING = 1.15
-_SKIN_MM = 3
+_SHEET_MM = 4
+_CLEAR_LAYERING = 1.3
+_SKIN_ROW_MM, _SKIN_ROWS = 0.3, 11
+_CLEAR_SKIN = 1.6
 
 
 @dataclass(frozen=True)
@@ -42,9 +43,8 @@ def orient(
         raise InputError(f"--depth-axis names axis {given.axis}, but the picture lies along axes {long_axes}")
     depth, is_reversed = (given.axis, given.reversed) if given else (long_axes[1], None)
     if len(long_axes) == 3 and spacing_mm and is_reversed is None:
-        sample = _isotropic_sample(array, spacing_mm)
-        depth = given.axis if given else _most_layered_axis(sample)
-        is_reversed = _skin_is_last(np.moveaxis(sample, depth, 0))
+        depth = given.axis if given else _most_layered_axis(array.T, spacing_mm)
+        is_reversed = _skin_is_last(array.T, spacing_mm, depth)
     steps = (*(spacing_mm or grid.spacing), 1.0)
     lateral, sweep = sorted(
         (axis for axis in range(3) if axis != depth), key=lambda axis: (size[axis] == 1, steps[axis])
@@ -52,37 +52,47 @@ def orient(
     return Geometry(grid, (sweep, depth, lateral), bool(is_reversed))
 
 
-def _isotropic_sample(array: np.ndarray, spacing_mm: tuple[float, ...]) -> np.ndarray:
-    """A coarse copy with cubic voxels, fastest axis first. Skipping voxels first keeps it quick."""
-    steps_mm = np.array(spacing_mm[::-1])
-    shape = np.clip(np.rint(array.shape * steps_mm / _SAMPLE_MM), 2, 256).astype(int)
-    skips = np.maximum(1, np.array(array.shape) // (2 * shape))
-    return resize_volume(array[tuple(slice(None, None, skip) for skip in skips)], tuple(shape)).T.astype(np.float32)
+def _coarse(volume: np.ndarray, spacing_mm: tuple[float, ...], pitch_mm: np.ndarray) -> np.ndarray:
+    """A small copy at about `pitch_mm`. Skipping voxels first keeps it quick."""
+    shape = np.clip(np.rint(np.multiply(volume.shape, spacing_mm) / pitch_mm), 3, 256).astype(int)
+    skips = np.maximum(1, np.array(volume.shape) // (2 * shape))
+    return resize_volume(volume[tuple(slice(None, None, skip) for skip in skips)], tuple(shape)).astype(np.float32)
 
 
-def _most_layered_axis(sample: np.ndarray) -> int:
-    """Tissue lies in sheets across the beam, so brightness changes fastest along it."""
+def _most_layered_axis(volume: np.ndarray, spacing_mm: tuple[float, ...]) -> int:
+    """Tissue lies in thin, wide sheets across the beam: along it, brightness bends alike in neighbouring columns."""
+    sample = _coarse(volume, spacing_mm, np.ones(3))
     if sample.max() == sample.min():
         raise InputError("the image is blank")
-    lag = 2 if min(sample.shape) > 2 else 1
-    lines = (np.moveaxis(sample, axis, 0) for axis in range(3))
-    change = np.array([np.abs(line[lag:] - line[:-lag]).mean() for line in lines])
-    second, first = np.argsort(change)[1:]
-    if change[first] < _CLEAR_LAYERING * change[second]:
+    layering = []
+    for axis in range(3):
+        bends = np.diff(np.moveaxis(sample, axis, 0), 2, axis=0)
+        tiles = (len(bends), *(max(1, length // _SHEET_MM) for length in bends.shape[1:]))
+        layering.append(np.abs(resize_volume(bends, tiles)).mean())
+    second, first = np.argsort(layering)[1:]
+    if layering[first] <= _CLEAR_LAYERING * layering[second]:
         raise InputError(
             "no axis shows layers of tissue; if this is breast ultrasound, name the axis with --depth-axis"
         )
     return int(first)
 
 
-def _skin_is_last(sample: np.ndarray) -> bool:
-    """The skin is bright and the same in every column, while the far end fades. `sample` has depth first."""
-    lit = sample[sample.max(axis=(1, 2)) > sample.min()] - sample.min()
-    if len(lit) < 4 * _SKIN_MM:
+def _skin_is_last(volume: np.ndarray, spacing_mm: tuple[float, ...], axis: int) -> bool:
+    """The skin is a set of fine lines that all columns share, and texture fades away from it."""
+    sample = np.moveaxis(_coarse(volume, spacing_mm, np.where(np.arange(3) == axis, _SKIN_ROW_MM, 2.0)), axis, 0)
+    rows = sample.reshape(len(sample), -1)
+    rows = rows[(rows > rows.min()).mean(axis=1) > 0.5]
+    if len(rows) < 2 * _SKIN_ROWS:
         return False
+    faint = np.ptp(rows) / 5000
 
-    def evidence(rows: np.ndarray) -> float:
-        profile = np.median(rows[: 2 * _SKIN_MM], axis=(1, 2))
-        return float((profile[:_SKIN_MM].max() - profile[_SKIN_MM:].mean()) + 0.3 * rows[: len(rows) // 3].mean())
+    def skin_likeness(rows: np.ndarray) -> float:
+        lines = np.abs(np.diff(np.median(rows[:_SKIN_ROWS], axis=1), 2)).mean()
+        texture = np.abs(np.diff(rows[: len(rows) // 4], axis=0)).mean()
+        return float(lines + faint) * float(texture + faint)
 
-    return evidence(lit[::-1]) > evidence(lit)
+    first, last = skin_likeness(rows), skin_likeness(rows[::-1])
+    if max(first, last) < _CLEAR_SKIN * min(first, last):
+        name = "xyz"[axis]
+        raise InputError(f"it is unclear which end is the skin; give --depth-axis=+{name} (first) or =-{name} (last)")
+    return last > first

@@ -16,7 +16,12 @@ _MAX_PIXELS = 64_000_000
 
 def decode_picture(path: Path) -> Decoded:
     """A picture, or the pages of a TIFF file as a volume. Dots per inch describe paper, so there is no spacing."""
-    with warnings.catch_warnings(action="ignore"), Image.open(path, formats=["PNG", "JPEG", "TIFF"]) as image:
+    # Given a path, Pillow maps an uncompressed TIFF into memory, and scrambles it if it has an orientation tag.
+    with (
+        warnings.catch_warnings(action="ignore"),
+        path.open("rb") as file,
+        Image.open(file, formats=["PNG", "JPEG", "TIFF"]) as image,
+    ):
         if image.width * image.height > _MAX_PIXELS:
             raise InputError(f"its size, {image.width} x {image.height}, is above the limit of {_MAX_PIXELS:,} pixels")
         if getattr(image, "is_animated", False) and image.format == "PNG":

@@ -50,10 +50,7 @@ def read(
         ShadowLayerError: With one line that names the cause.
     """
     path = Path(path)
-    values = None if spacing is None else parse_spacing(spacing)
-    given_axis = None if depth_axis is None else parse_depth_axis(depth_axis)
-    if scanner is not None and scanner not in list(ScannerModel):
-        raise OptionError(f"--scanner takes {', '.join(ScannerModel)}, not {scanner!r}")
+    values, given_axis = parse_options(spacing=spacing, scanner=scanner, depth_axis=depth_axis)
     decoded = decode(path)
     size, problem, warnings = decoded.grid.size, None, []
     spacing_mm: tuple[float, ...] | None
@@ -81,6 +78,17 @@ def read(
         spacing_problem=problem or "",
         warnings=tuple(warnings),
     )
+
+
+def parse_options(
+    *, spacing: SpacingOption | None, scanner: str | None, depth_axis: str | int | None
+) -> tuple[tuple[float, ...] | None, DepthAxis | None]:
+    """Check `read`'s options, and return the spacing and the depth axis that they give."""
+    values = None if spacing is None else parse_spacing(spacing)
+    given_axis = None if depth_axis is None else parse_depth_axis(depth_axis)
+    if scanner is not None and scanner not in list(ScannerModel):
+        raise OptionError(f"--scanner takes {', '.join(ScannerModel)}, not {scanner!r}")
+    return values, given_axis
 
 
 def decode(path: Path) -> Decoded:

@@ -5,7 +5,7 @@ import json
 import shutil
 from collections import Counter
 from collections.abc import Iterable
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import asdict
 from pathlib import Path
@@ -28,11 +28,8 @@ _LABEL_MAPS = (LAYERS_FILE, FIBROGLANDULAR_FILE)
 _STALE_NOTE = "This result is stale: a later run on the same file failed or did not finish."
 
 
-def claim_folders(inputs: Iterable[Path], output_dir: Path) -> dict[Path, Path]:
-    """A folder for each distinct input. Earlier results in them are marked stale until new ones replace them.
-
-    Marking comes first so that it holds even if the run is killed.
-    """
+def result_folders(inputs: Iterable[Path], output_dir: Path) -> dict[Path, Path]:
+    """A folder for each distinct input, which neither another input nor another file's earlier result has."""
     by_key = {source_key(path): path for path in inputs}
     namesakes = Counter(scan_name(path).casefold() for path in by_key.values())
     folders = {}
@@ -41,7 +38,6 @@ def claim_folders(inputs: Iterable[Path], output_dir: Path) -> dict[Path, Path]:
         owner = _read_record(plain).get("source_key")
         is_free = owner is None and namesakes[plain.name.casefold()] == 1 and not _read_record(suffixed)
         folders[path] = plain if owner == key or is_free else suffixed
-        _mark_stale(folders[path])
     return folders
 
 
@@ -49,7 +45,7 @@ def save_result(result: Result, folder: Path) -> None:
     grid = result.scan.geometry.grid
     with staged(folder, last=MEASUREMENTS_FILE) as stage:
         with ThreadPoolExecutor(2) as pool:
-            jobs = [
+            jobs: list[Future[Any]] = [
                 pool.submit(lambda: write_layers(stage, result.labels(), grid)),
                 pool.submit(write_result, result, stage / RESULT_FILE),
                 pool.submit(lambda: write_fibroglandular(stage, result.fibroglandular_mask(), grid)),
@@ -59,7 +55,7 @@ def save_result(result: Result, folder: Path) -> None:
                 job.result()
         _write_record(stage, _record(result, stage))
         _keep_edited_label_maps(folder, stage)
-        _mark_stale(folder)
+        mark_stale(folder)
     (folder / STALE_FILE).unlink(missing_ok=True)
 
 
@@ -83,7 +79,8 @@ def _keep_edited_label_maps(folder: Path, stage: Path) -> None:
             shutil.copy2(folder / name, stage / name.replace(".seg", f".edited-{digest[:8]}.seg"))
 
 
-def _mark_stale(folder: Path) -> None:
+def mark_stale(folder: Path) -> None:
+    """Mark an earlier result until a new one replaces it. Runs do this first, so that it holds if they are killed."""
     record = _read_record(folder)
     if not record or record.get("stale"):
         return

@@ -43,19 +43,15 @@ def given_spacing(values: tuple[float, ...], size: tuple[int, ...]) -> tuple[flo
 
 
 def scanner_spacing(size: tuple[int, ...]) -> tuple[float, ...]:
-    """An Invenia's spacing in the file's axis order. Its scans have more columns than rows, and more rows than frames."""
+    """An Invenia's spacing in the file's axis order. It has more columns than rows, and more rows than frames."""
     ranks = np.argsort(np.argsort([-length for length in size], kind="stable"))
-    if not 800 <= max(size) <= 900:
+    columns, rows, *frames = sorted(size, reverse=True)
+    if not (800 <= columns <= 900 and 450 <= rows <= 750 and sum(frames) <= 400):
         raise SpacingError(
-            f"an Invenia scan is about 850 columns wide, but this one is {' x '.join(map(str, size))}, so it was resized "
-            "or cropped; give its spacing with --spacing"
+            f"an Invenia scan is about 865 x 682 x 348, but this one is {' x '.join(map(str, size))}, "
+            "so it was resized or cropped; give its spacing with --spacing"
         )
-    # A sweep that was cut short still has the fewest voxels; a crop in depth keeps the scanner's own order.
-    return (
-        INVENIA_SPACING_MM[: len(size)]
-        if ranks[0] == 0 and size[1] >= 400
-        else tuple(INVENIA_SPACING_MM[r] for r in ranks)
-    )
+    return tuple(INVENIA_SPACING_MM[rank] for rank in ranks)
 
 
 def header_problem(spacing_mm: tuple[float, ...] | None, size: tuple[int, ...]) -> str | None:

@@ -112,7 +112,7 @@ def _doubts(surfaces: Surfaces, trusted: np.ndarray) -> list[str]:
         doubts.append(f"{excluded:.0%} of the columns have no contact or no visible skin, and are left out of density.")
     if no_muscle > _OFTEN_OUT_OF_VIEW:
         doubts.append(
-            f"The breast goes deeper than the scan in {no_muscle:.0%} of the columns; only the part in view is measured."
+            f"The breast goes deeper than the scan in {no_muscle:.0%} of the columns; only what is seen is measured."
         )
     elif no_wall > 2 * _OFTEN_OUT_OF_VIEW:
         doubts.append(f"The chest wall is out of view in {no_wall:.0%} of the columns. Density does not depend on it.")

@@ -25,7 +25,7 @@ class LayerNetwork:
         self.identity = identify(folder, ONNX_FILE)
         options = onnxruntime.SessionOptions()
         options.log_severity_level = 4
-        # Batches run side by side on threads of ours, which also overlaps them with their NumPy work.
+        # Slices run side by side on threads of ours, which also overlaps them with their NumPy work.
         options.intra_op_num_threads = 1
         try:
             self._session = onnxruntime.InferenceSession(

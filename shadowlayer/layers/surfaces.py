@@ -51,15 +51,15 @@ def fuse(views: Sequence[View], scan: WorkingScan) -> Surfaces:
     depths = np.stack([_despiked(view.depth) for view in views])
     variance = depths.var(axis=0) + np.mean([view.spread**2 for view in views], axis=0)
     lit = scan.image > 0
-    rows = lit.shape[1] - np.argmax(lit.any(axis=(0, 2))[::-1])
-    top = lit.argmax(axis=1).astype(np.float32)
+    rows = int(np.flatnonzero(lit.any(axis=(0, 2)))[-1]) + 1
+    top = _despiked(lit.argmax(axis=1)[None].astype(np.float32))[0]
     return Surfaces(
         depth_mm=np.maximum.accumulate(depths.mean(axis=0), axis=0) * scan.row_mm,
         disagreement_mm=np.ptp(depths, axis=0) * scan.row_mm,
         uncertainty_mm=np.sqrt(variance) * scan.row_mm,
         contact=(np.mean([view.contact for view in views], axis=0) > 0.5) & lit.any(axis=1),
         top_mm=top * scan.row_mm,
-        bottom_mm=np.full_like(top, rows * scan.row_mm),
+        bottom_mm=np.full_like(top, rows) * scan.row_mm,
     )
 
 

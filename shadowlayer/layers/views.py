@@ -1,8 +1,9 @@
 """Running the network slice by slice in the axial and the sagittal view."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
@@ -11,7 +12,6 @@ from shadowlayer.layers.grid import SLICE_SIZE
 from shadowlayer.layers.labels import BOUNDARIES
 from shadowlayer.progress import Progress, silent
 
-_BATCH = 2
 _CENTRAL_MASS = 0.4
 _FEWEST_SAGITTAL_COLUMNS = 16
 
@@ -48,11 +48,13 @@ def read_views(
 ) -> list[View]:
     """The axial and sagittal views of a working image. A picture or a very short sweep has only the axial one."""
     stacks = [image, image.T] if len(image) >= _FEWEST_SAGITTAL_COLUMNS else [image]
+    margin = int(image.any(axis=(0, 2)).argmax())
+    predict_any = partial(_predict_padded, predict=predict, margin=margin)
     views = []
     with ThreadPoolExecutor(threads) as pool:
         for name, stack in zip(("Axial slices", "Sagittal slices"), stacks, strict=False):
             view = _empty_view(*stack.shape)
-            for done in _fill(view, np.ascontiguousarray(stack), predict, pool):
+            for done in _fill(view, np.ascontiguousarray(stack), predict_any, pool):
                 progress(name, done)
             views.append(view)
     return [views[0], *(view.transposed() for view in views[1:])]
@@ -64,15 +66,17 @@ def _empty_view(slices: int, rows: int, columns: int) -> View:
     return View(*(np.empty(shape, np.float32) for shape in shapes))
 
 
-def _fill(view: View, stack: np.ndarray, predict: signature.Predict, pool: ThreadPoolExecutor) -> Iterator[float]:
-    """Fill `view` batch by batch, yielding the share that is done."""
+def _fill(
+    view: View, stack: np.ndarray, predict: Callable[[np.ndarray], np.ndarray], pool: ThreadPoolExecutor
+) -> Iterator[float]:
+    """Fill `view`, yielding the share that is done. One slice at a time stays in the cache, and is fastest."""
 
-    def fill_batch(start: int) -> float:
-        batch = slice(start, start + _BATCH)
-        pred = _predict_padded(stack[batch], predict)
+    def fill_slice(index: int) -> float:
+        batch = slice(index, index + 1)
+        pred = predict(stack[batch])
         if len(stack) == 1:
             # With no neighbours and no second view to lean on, a picture is also read in the mirror.
-            pred = (pred + _predict_padded(stack[..., ::-1], predict)[..., ::-1]) / 2
+            pred = (pred + predict(stack[..., ::-1])[..., ::-1]) / 2
         beneath = view.beneath[:, batch]
         beneath[2] = pred[:, 4]
         np.add(beneath[2], pred[:, 3], out=beneath[1])
@@ -80,20 +84,22 @@ def _fill(view: View, stack: np.ndarray, predict: signature.Predict, pool: Threa
         view.depth[:, batch], view.spread[:, batch] = centre_and_spread(beneath)
         view.contact[batch] = 1 - pred[:, signature.NO_CONTACT].mean(axis=1)
         view.fibroglandular[batch] = pred[:, signature.FIBROGLANDULAR]
-        return min(1.0, batch.stop / len(stack))
+        return batch.stop / len(stack)
 
-    return pool.map(fill_batch, range(0, len(stack), _BATCH))
+    return pool.map(fill_slice, range(len(stack)))
 
 
-def _predict_padded(slices: np.ndarray, predict: signature.Predict) -> np.ndarray:
-    """Pad with black, as in training, to a size that the network takes; then cut the padding off again."""
+def _predict_padded(slices: np.ndarray, predict: signature.Predict, margin: int) -> np.ndarray:
+    """Show `uint8` slices to the network as in training: less the black `margin` above the skin, padded with black."""
+    slices = slices[:, margin:]
     count, rows, columns = slices.shape
     height, width = (n + -n % signature.SIZE_MULTIPLE for n in (max(rows, SLICE_SIZE), columns))
     left = (width - columns) // 2
     window = np.s_[:, :, :rows, left : left + columns]
     padded = np.zeros((count, 1, height, width), np.float32)
     padded[window] = slices[:, None] / np.float32(255)
-    return predict(padded)[window]
+    pred = predict(padded)[window]
+    return np.pad(pred, ((0, 0), (0, 0), (margin, 0), (0, 0)), mode="edge") if margin else pred
 
 
 def centre_and_spread(beneath: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -106,7 +106,7 @@ class Tissue:
     def _facing(self, depth_mm: np.ndarray) -> np.ndarray:
         """A mirror sends back less the more it slopes."""
         axes = [(axis, at) for axis, at in enumerate((self.sweep_mm, self.lateral_mm)) if len(at) > 1]
-        return 1 / (1 + 8 * sum(np.gradient(depth_mm, at, axis=axis) ** 2 for axis, at in axes))
+        return 1 / (1 + 8 * np.sum([np.gradient(depth_mm, at, axis=axis) ** 2 for axis, at in axes], axis=0))
 
     def frame(self, index: int) -> TissueFrame:
         anatomy, y, x = self.anatomy, float(self.sweep_mm[index]), self.lateral_mm

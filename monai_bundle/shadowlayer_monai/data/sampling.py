@@ -40,10 +40,10 @@ class RandLayerSlice(Randomizable, Transform):
         self.stretch = stretch
         possible = {"pictures": bool(pictures), "volume": bool(volumes), "graft": bool(volumes and self.donors)}
         self.shares = {kind: share for kind, share in shares.items() if possible[kind] and share > 0}
-        if not self.shares:
-            raise InputError("there is nothing to train on; give --dataset_dir, --pictures_dir or both")
 
     def __call__(self, data: Any = None) -> dict[str, Any]:
+        if not self.shares:
+            raise InputError("held_out_folds and shares leave nothing to train on")
         shares = np.array(list(self.shares.values()))
         kind = self.R.choice(list(self.shares), p=shares / shares.sum())
         canvas = self._pictures() if kind == "pictures" else self._volume(grafted=kind == "graft")

@@ -83,7 +83,7 @@ def _nearest(case: Case, lateral_mm: np.ndarray) -> np.ndarray:
 
 
 def cut(case: Case, lateral_mm: np.ndarray, knots_mm: np.ndarray, knot_rows: np.ndarray) -> Slice:
-    """Sample a case of one frame at the columns `lateral_mm`, bringing the depths `knots_mm` to the rows `knot_rows`."""
+    """Sample a case of one frame at the columns `lateral_mm`, bringing the depths `knots_mm` to `knot_rows`."""
     _, depth_mm, width_mm = np.multiply(case.image.shape, case.spacing_mm).astype(np.float32)
     source_mm = piecewise(ROWS, knot_rows, knots_mm)
     grid = np.stack(np.broadcast_arrays(lateral_mm / width_mm, source_mm / depth_mm), axis=-1, dtype=np.float32) * 2 - 1

@@ -47,13 +47,18 @@ class Tracing:
             if line == "below":
                 depth[:] = np.inf
             elif line != "unknown":
-                depth[:] = np.interp(x, *np.array(sorted(line["points"])).T, left=np.nan, right=np.nan)
+                xs, ys = np.array(sorted(line["points"])).T
+                depth[:] = np.interp(x, xs, ys, left=np.nan, right=np.nan)
         return depths
 
     @property
     def confidences(self) -> list[str | None]:
         """Of each boundary; None where there is no line."""
         return [None if isinstance(line, str) else line["confidence"] for line in self.labels["boundaries"]]
+
+    @property
+    def confident_lines(self) -> list[int]:
+        return [index for index, word in enumerate(self.confidences) if word in ("high", "medium")]
 
     def case(self) -> Case:
         """On a grid finer than the working one, blurred like it, so that every random crop samples it afresh."""
@@ -85,7 +90,7 @@ class Tracing:
         if not mass_file.exists():
             return np.array(mask)
         mass = resize_plane((decode(mass_file).array > 0).astype(np.float32), (rows, columns)) > 0.5
-        return np.where(mass, UNKNOWN_GLAND, mask).astype(np.uint8)
+        return np.where(mass, UNKNOWN_GLAND, np.array(mask)).astype(np.uint8)
 
 
 def list_tracings(pictures_dir: str | Path | None, tracings_dir: str | Path) -> list[Tracing]:

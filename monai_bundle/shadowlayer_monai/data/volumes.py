@@ -68,8 +68,8 @@ def _cached(folder: Path, cache_dir: Path) -> Case:
         with staged(entry) as stage:
             for name in _ARRAYS:
                 np.save(stage / name, getattr(case, name))
-    image, spacing_mm, *labels = (np.asarray(np.load(entry / f"{name}.npy", mmap_mode="r")) for name in _ARRAYS)
-    return Case(image, tuple(spacing_mm.tolist()), *labels)
+    arrays = {name: np.load(entry / f"{name}.npy", mmap_mode="r").view(np.ndarray) for name in _ARRAYS}
+    return Case(spacing_mm=tuple(arrays.pop("spacing_mm").tolist()), **arrays)
 
 
 def _prepared(folder: Path) -> Case:
@@ -86,6 +86,6 @@ def _prepared(folder: Path) -> Case:
         image=working.image,
         spacing_mm=working.spacing_mm,
         boundaries_mm=np.where(np.isfinite(smooth), smooth, depths[:, *nearest]),
-        contact=labels.any(axis=1)[nearest].astype(np.float32),
+        contact=(labels.max(axis=1) > 0)[nearest].astype(np.float32),
         fibroglandular=resize_volume((fibroglandular > 0) * np.uint8(UNKNOWN_GLAND - 1), working.image.shape),
     )

@@ -1,0 +1,83 @@
+import errno
+import json
+from pathlib import Path
+
+import numpy as np
+import pytest
+import SimpleITK as sitk
+
+import shadowlayer
+from helpers import RESULT_FILES, names_in, read_array, write_image
+from shadowlayer.errors import InputError, OutputError
+from shadowlayer.io import result_file, result_folder
+from shadowlayer.io.names import scan_name
+from shadowlayer.report.page import render_report
+
+
+def test_a_saved_result_reopens_whole(result, tmp_path):
+    reopened = shadowlayer.load_result(result.save(tmp_path / "out"))
+    assert names_in(tmp_path / "out") == RESULT_FILES
+    assert reopened.measurements == result.measurements
+    assert reopened.scan.geometry == result.scan.geometry
+    assert np.array_equal(reopened.evidence, result.evidence)
+    assert np.array_equal(reopened.surfaces.disagreement_mm, result.surfaces.disagreement_mm)
+    assert np.array_equal(reopened.labels(), read_array(tmp_path / "out/layers.seg.nrrd"))
+    assert render_report(reopened) == render_report(result)
+
+
+def test_a_result_of_format_1_still_opens():
+    """The file is a picture of a phantom, saved by the first release. It must never be made again."""
+    stored = shadowlayer.load_result(Path(__file__).parent / "result-format-1.npz")
+    expected = json.loads((Path(__file__).parent / "result-format-1.json").read_text())
+    assert stored.measurements.density_percent == expected["density_percent"]
+    assert stored.measurements.layer_thickness_mm == expected["layer_thickness_mm"]
+    assert set(np.unique(stored.labels())) >= {1, 2, 3, 4}
+
+
+def test_a_later_or_damaged_result_is_refused(result, tmp_path, monkeypatch):
+    with monkeypatch.context() as later:
+        later.setattr(result_file, "FORMAT_VERSION", 99)
+        file = result.save(tmp_path) / "result.npz"
+    with pytest.raises(InputError, match="later ShadowLayer"):
+        shadowlayer.load_result(file)
+    file.write_bytes(file.read_bytes()[:5000])
+    with pytest.raises(InputError, match="damaged"):
+        shadowlayer.load_result(file)
+
+
+def test_segments_are_named_for_slicer(result, tmp_path):
+    labels = sitk.ReadImage(str(result.save(tmp_path) / "layers.seg.nrrd"))
+    assert (labels.GetMetaData("Segment2_Name"), labels.GetMetaData("Segment2_LabelValue")) == ("Pectoral muscle", "3")
+
+
+def test_a_failed_save_leaves_nothing_new_and_loses_nothing_old(result, tmp_path, monkeypatch):
+    def disk_full(*_):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    earlier = result.save(tmp_path / "earlier")
+    before = {name: (earlier / name).read_bytes() for name in RESULT_FILES}
+    monkeypatch.setattr(result_folder, "write_result", disk_full)
+    for folder in (earlier, tmp_path / "new"):
+        with pytest.raises(OutputError, match="No space"):
+            result.save(folder)
+    assert names_in(tmp_path) == {"earlier"}
+    assert {name: (earlier / name).read_bytes() for name in names_in(earlier)} == before
+
+
+def test_saving_again_keeps_a_persons_notes_and_edits(result, tmp_path):
+    result.save(tmp_path)
+    (tmp_path / "notes.txt").write_text("mine")
+    edited = write_image(tmp_path / "layers.seg.nrrd", result.labels().clip(0, 2)).read_bytes()
+    result.save(tmp_path)
+    result.save(tmp_path)
+    (kept,) = tmp_path.glob("layers.edited-*.seg.nrrd")
+    assert kept.read_bytes() == edited
+    assert names_in(tmp_path) == RESULT_FILES | {"notes.txt", kept.name}
+    assert np.array_equal(read_array(tmp_path / "layers.seg.nrrd"), result.labels())
+
+
+@pytest.mark.parametrize(
+    ("file", "name"), [("a.b.nii.gz", "a.b"), ("A.NRRD", "A"), ("...nrrd", "scan"), (".png", "scan")]
+)
+def test_folder_names(file, name):
+    assert scan_name(Path(file)) == name

@@ -1,0 +1,68 @@
+import numpy as np
+import pytest
+from PIL import Image
+
+import shadowlayer
+from helpers import write_image
+from shadowlayer.errors import OptionError, SpacingError
+from shadowlayer.io.spacing import scanner_spacing
+
+
+def nrrd_with(path, voxels, lines):
+    sizes = " ".join(map(str, voxels.shape[::-1]))
+    path.write_bytes(
+        f"NRRD0004\ntype: uint8\ndimension: 3\nsizes: {sizes}\nencoding: raw\n{lines}\n".encode() + voxels.tobytes()
+    )
+    return path
+
+
+@pytest.mark.parametrize(
+    "lines",
+    ["", "spacings: 1 1 1\n", "spacings: 0.5 0.2 nan\n", "spacings: 0.2 0.073 1\n", "spacings: 0.35278 0.35278 1\n"],
+    ids=["none", "ones", "one-unknown", "invenia-without-its-sweep", "72-dpi"],
+)
+def test_missing_or_placeholder_spacing_is_refused_with_the_mend(phantom, tmp_path, lines):
+    path = nrrd_with(tmp_path / "scan.nrrd", phantom.scan.voxels, lines)
+    with pytest.raises(SpacingError, match=r"--spacing.*--scanner invenia"):
+        shadowlayer.parse(shadowlayer.read(path))
+    assert shadowlayer.read(path, spacing="0.5,0.2,0.9").spacing_mm == (0.9, 0.2, 0.5)
+
+
+def test_nrrd_units_are_applied(phantom, tmp_path):
+    path = nrrd_with(tmp_path / "scan.nrrd", phantom.scan.voxels, 'spacings: 0.05 0.02 0.09\nunits: "cm" "cm" "cm"\n')
+    assert shadowlayer.read(path).spacing_mm == pytest.approx((0.9, 0.2, 0.5))
+
+
+def test_dots_per_inch_are_no_spacing(phantom, tmp_path):
+    Image.fromarray(phantom.scan.voxels[0]).save(tmp_path / "a.jpg", dpi=(150, 150))
+    with pytest.raises(SpacingError, match="--spacing"):
+        shadowlayer.parse(shadowlayer.read(tmp_path / "a.jpg"))
+    assert shadowlayer.read(tmp_path / "a.jpg", spacing=0.2).spacing_mm[1:] == (0.2, 0.2)
+
+
+def test_given_spacing_is_measured_with_but_the_header_is_written_back(phantom, result, network, tmp_path):
+    scan = shadowlayer.read(
+        write_image(tmp_path / "a.nrrd", phantom.scan.voxels), spacing=phantom.scan.spacing_mm[::-1]
+    )
+    assert scan.geometry.grid.spacing == (1, 1, 1)
+    assert shadowlayer.parse(scan, bundle=network).measurements == result.measurements
+
+
+@pytest.mark.parametrize("spacing", ["0.05,0.02,0.09", "500,200,900", "0.2", "0.2,0.2"])
+def test_spacing_that_cannot_fit_the_volume(scan_file, spacing):
+    with pytest.raises(SpacingError, match="--spacing"):
+        shadowlayer.parse(shadowlayer.read(scan_file, spacing=spacing, depth_axis="+y"))
+
+
+@pytest.mark.parametrize("spacing", ["", "abc", "0", "-1", "nan", "inf", "1,2,3,4", "0.2,,0.3"])
+def test_spacing_that_is_no_spacing(scan_file, spacing):
+    with pytest.raises(OptionError, match="--spacing"):
+        shadowlayer.read(scan_file, spacing=spacing)
+
+
+def test_the_scanners_spacing_follows_the_axes_and_needs_its_size():
+    assert scanner_spacing((865, 682, 348)) == (0.2, 0.073, 0.475674)
+    assert scanner_spacing((270, 843, 546)) == (0.475674, 0.2, 0.073)
+    assert scanner_spacing((865, 682)) == (0.2, 0.073)
+    with pytest.raises(SpacingError, match="resized"):
+        scanner_spacing(tuple(np.array([865, 682, 348]) // 2))

@@ -1,0 +1,52 @@
+import json
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+import shadowlayer
+from helpers import SAMPLE, read_array
+from shadowlayer.bundle import shipped_bundle
+from shadowlayer.layers.measurements import density_of_label_maps
+
+
+def test_the_sample_is_parsed_like_its_truth(network):
+    result = shadowlayer.parse(shadowlayer.read(SAMPLE / "scan.nrrd"), bundle=network)
+    found, truth = result.labels(), read_array(SAMPLE / "layers.seg.nrrd")
+    ious = [((found == k) & (truth == k)).sum() / ((found == k) | (truth == k)).sum() for k in range(1, 5)]
+    assert np.mean(ious) > 0.88
+    true_density = json.loads((SAMPLE / "truth.json").read_text())["density_percent"]
+    assert result.measurements.density_percent == pytest.approx(true_density, abs=3)
+
+
+def test_the_figures_are_those_of_the_label_maps(phantom, result):
+    labels, measured = result.labels(), result.measurements
+    volumes_ml = np.bincount(labels.ravel())[1:] * np.prod(phantom.scan.spacing_mm) / 1000
+    assert list(measured.layer_volumes_ml.values()) == pytest.approx(volumes_ml, rel=0.02)
+    assert measured.density_percent == pytest.approx(
+        density_of_label_maps(labels, result.fibroglandular_mask()), abs=0.7
+    )
+
+
+def test_gain_and_gamma_hardly_matter(phantom, result, network):
+    for voxels in (0.7 * phantom.scan.voxels, phantom.scan.voxels**1.3, phantom.scan.voxels**0.7):
+        measured = shadowlayer.parse(replace(phantom.scan, voxels=voxels.astype("f4")), bundle=network).measurements
+        assert measured.density_percent == pytest.approx(result.measurements.density_percent, abs=2)
+
+
+def test_a_black_margin_is_no_tissue(phantom, result, network):
+    padded = np.pad(phantom.scan.voxels, ((0, 0), (40, 20), (15, 15)))
+    framed = shadowlayer.parse(shadowlayer.Scan.from_array(padded, phantom.scan.spacing_mm), bundle=network)
+    assert (framed.labels() == np.pad(result.labels(), ((0, 0), (40, 20), (15, 15)))).mean() > 0.95
+    assert framed.measurements.density_percent == pytest.approx(result.measurements.density_percent, abs=2)
+
+
+def test_noise_gets_no_density(network):
+    noise = np.random.default_rng(0).integers(0, 255, (1, 500, 500), dtype="u1")
+    measured = shadowlayer.parse(shadowlayer.Scan.from_array(noise, (1, 0.08, 0.08)), bundle=network).measurements
+    assert measured.density_percent is None
+
+
+def test_sizes_stay_within_their_limits():
+    assert max(file.stat().st_size for file in (shipped_bundle() / "models").iterdir()) < 10e6
+    assert sum(file.stat().st_size for file in SAMPLE.parent.rglob("*")) < 3e6

@@ -1,0 +1,123 @@
+"""Fusion, label maps and measurements, with the network replaced by known answers."""
+
+import numpy as np
+import pytest
+from scipy.special import ndtr
+
+from shadowlayer import Scan
+from shadowlayer.bundle import ModelIdentity
+from shadowlayer.layers.grid import prepare
+from shadowlayer.layers.parser import assemble
+from shadowlayer.layers.result import EVIDENCE_STEPS_PER_NAT
+from shadowlayer.layers.views import View, centre_and_spread, read_views
+
+MODEL = ModelIdentity("test", "")
+
+
+def grey_scan(shape=(40, 256, 100), spacing_mm=(0.54, 0.15625, 0.54)):
+    """By default, 20 x 128 x 50 on the working grid."""
+    return prepare(Scan.from_array(np.random.default_rng(0).integers(90, 200, shape, dtype="u1"), spacing_mm))
+
+
+def view_of(scan, depth_mm, *, contact=1.0, gland=0.0):
+    frames, rows, columns = scan.image.shape
+    depth = np.broadcast_to(
+        np.reshape(depth_mm, (3, 1, 1)) if np.ndim(depth_mm) == 1 else depth_mm, (3, frames, columns)
+    )
+    beneath = ndtr(np.arange(rows)[:, None] + 0.5 - depth[:, :, None] / scan.row_mm).astype("f4")
+    maps = np.broadcast_to(contact, (frames, columns)), beneath, np.broadcast_to(gland, scan.image.shape)
+    return View(*centre_and_spread(beneath), *maps)
+
+
+def test_boundaries_are_the_mean_of_the_views_and_their_disagreement_is_kept():
+    scan = grey_scan()
+    surfaces = assemble(scan, [view_of(scan, [8, 20, 26]), view_of(scan, [12, 20, 27])], MODEL).surfaces
+    assert surfaces.depth_mm[:, 5, 5] == pytest.approx([10, 20, 26.5], abs=0.05)
+    assert surfaces.disagreement_mm[:, 5, 5] == pytest.approx([4, 0, 1], abs=0.06)
+    assert surfaces.uncertainty_mm[:2, 5, 5] == pytest.approx([np.hypot(2, 0.3125), 0.3125], abs=0.05)
+
+
+def test_measurements_of_flat_layers():
+    scan = grey_scan()
+    gland = (np.arange(128) < 48)[:, None] * 0.9  # Down to 15 mm, but only layer 2 counts.
+    contact = np.arange(50) < 40
+    result = assemble(scan, [view_of(scan, [10, 25, 30], contact=contact, gland=gland)], MODEL)
+    measured, area_cm2 = result.measurements, 2.16 * 5.4 * 0.8
+    assert (measured.density_percent, measured.parenchyma_percent) == pytest.approx((20, 60), abs=0.05)
+    assert measured.excluded_percent == 20
+    assert measured.breast_volume_ml == pytest.approx(2.5 * area_cm2, abs=0.01)
+    assert list(measured.layer_volumes_ml.values()) == pytest.approx(np.multiply([1, 1.5, 0.5, 1], area_cm2), abs=0.01)
+    assert measured.layer_thickness_mm == {"fat": 10, "parenchyma": 15, "muscle": 5}
+    assert np.bincount(result.labels()[0, :, 79]).tolist() == [0, 64, 96, 32, 64]
+    assert not result.labels()[:, :, 80:].any()
+    assert np.flatnonzero(result.fibroglandular_mask()[0, :, 0]).tolist() == list(range(64, 96))
+
+
+def test_the_evidence_is_the_depth_distribution():
+    scan = grey_scan()
+    evidence = assemble(scan, [view_of(scan, [10, 25, 99])], MODEL).evidence[:, 0, :, 0]
+    assert evidence[:2].argmin(axis=1).tolist() == [32, 80]
+    assert np.exp(evidence / -EVIDENCE_STEPS_PER_NAT).sum(axis=1) == pytest.approx([1, 1, 0], abs=0.03)
+
+
+def test_a_layer_may_be_missing_and_the_chest_wall_out_of_view():
+    scan = grey_scan()
+    result = assemble(scan, [view_of(scan, [20, 20, 99])], MODEL)
+    assert set(np.unique(result.labels())) == {1, 3}
+    assert result.measurements.layer_thickness_mm == {"fat": 20, "parenchyma": 0, "muscle": None}
+    assert "chest wall is out of view" in result.measurements.warnings[0]
+
+
+def test_density_is_withheld_without_contact():
+    scan = grey_scan()
+    measured = assemble(scan, [view_of(scan, [10, 20, 30], contact=np.arange(50) < 3)], MODEL).measurements
+    assert measured.density_percent is measured.breast_volume_ml is None
+    assert "withheld" in measured.warnings[0]
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_any_views_give_ordered_surfaces_and_labels_on_the_input_grid(seed):
+    rng = np.random.default_rng(seed)
+    shape = (int(rng.choice([1, 2, 7, 30])), *rng.integers(40, 300, 2).tolist())
+    scan = grey_scan(shape, tuple((rng.uniform([2, 15, 10], [30, 70, 60]) / shape).tolist()))
+    maps = scan.image.shape[::2]
+    views = [
+        view_of(
+            scan,
+            rng.uniform(-5, 70, (3, *maps)),
+            contact=rng.uniform(0.3, 1, maps),
+            gland=rng.uniform(size=scan.image.shape),
+        )
+        for _ in range(2)
+    ]
+    result = assemble(scan, views, MODEL)
+    labels = result.labels()
+    assert (np.diff(result.surfaces.depth_mm, axis=0) >= 0).all()
+    assert result.surfaces.depth_mm.min() >= 0
+    assert result.surfaces.depth_mm.max() <= scan.extent_mm[1] + 1e-3
+    assert labels.shape == shape
+    assert ((labels == np.maximum.accumulate(labels, axis=1)) | (labels == 0)).all()
+    assert (labels[result.fibroglandular_mask() > 0] == 2).all()
+    assert 0 <= result.measurements.density_percent <= result.measurements.parenchyma_percent <= 100
+
+
+def test_a_weak_second_line_does_not_pull_the_boundary():
+    row = np.arange(100)[:, None] + 0.5
+    centre, spread = centre_and_spread(0.8 * ndtr(row - 30) + 0.2 * ndtr(row - 80))
+    assert centre[0] == pytest.approx(30, abs=0.5)
+    assert spread[0] > 10
+
+
+def test_both_views_put_each_column_back_where_it_came_from():
+    depth = np.random.default_rng(0).integers(5, 60, (21, 37))
+    depth[0, 0] = 0
+    image = (np.arange(70)[:, None] >= depth[:, None]) * np.uint8(255)
+
+    def bright_is_chest_wall(slices):
+        none = np.zeros_like(slices)
+        return np.concatenate([none, 1 - slices, none, none, slices, slices], axis=1)
+
+    axial, sagittal = read_views(image, bright_is_chest_wall, threads=2)
+    for view in (axial, sagittal):
+        assert np.array_equal(view.depth, [depth] * 3)
+        assert np.array_equal(view.fibroglandular, image > 0)
