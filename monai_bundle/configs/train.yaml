@@ -3,6 +3,7 @@ imports:
   - $import operator
   - $import torch
   - $import shadowlayer_monai.export as export
+  - $import shadowlayer_monai.pretrained as pretrained
   - $import shadowlayer_monai.workflows as workflows
   - $import shadowlayer_monai.data.tracings as tracings
   - $import shadowlayer_monai.data.volumes as volumes
@@ -19,10 +20,11 @@ cache_dir: $@output_dir + '/cache'
 device: $workflows.best_device()
 bfloat16: false
 seed: 0
+encoder_weights: timm/resnet18.a1_in1k # a name on Hugging Face, a .safetensors file, or None for random weights
 epochs: 20
 steps_per_epoch: 500
 batch_size: 8
-learning_rate: 0.003
+learning_rate: 0.002
 weight_decay: 0.05
 shares: {pictures: 0.35, volume: 0.35, graft: 0.3}
 num_workers: 0
@@ -56,7 +58,6 @@ train:
     volumes: $volumes.load_volumes(@dataset_dir, @cache_dir)
     pictures: $tracings.training_pictures(@traced, @held_out_folds)
     shares: "@shares"
-    seed: "@seed"
   dataset:
     _target_: Dataset
     data: $range(@steps_per_epoch * @batch_size)
@@ -149,6 +150,7 @@ initialize:
   - $torch.set_flush_denormal(True)
 run:
   - $workflows.check_training(@dataset_dir, @pictures_dir, @output_dir)
+  - $pretrained.start_encoder(@network.encoder, @encoder_weights)
   - $@train::trainer.run()
   - $export.export_bundle(@network, @bundle_root, @output_dir)
   - $@validate::evaluator.exit_if_failed()

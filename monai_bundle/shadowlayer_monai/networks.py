@@ -1,6 +1,5 @@
 """The default layer network."""
 
-from collections.abc import Sequence
 from itertools import pairwise
 
 import torch
@@ -9,6 +8,8 @@ from torch.nn import functional
 
 from shadowlayer.layers.grid import SLICE_SIZE
 from shadowlayer.layers.labels import BOUNDARIES
+
+_DECODER_WIDTHS = (96, 64, 32, 16)
 
 
 def _conv(
@@ -19,23 +20,51 @@ def _conv(
     return nn.Sequential(*layers, nn.ReLU(inplace=True)) if relu else nn.Sequential(*layers)
 
 
-class _Residual(nn.Module):
-    def __init__(self, width: int) -> None:
+class _Block(nn.Module):
+    """ResNet's basic block, with the names that its published weights use."""
+
+    def __init__(self, inputs: int, outputs: int, *, stride: int) -> None:
         super().__init__()
-        self.body = nn.Sequential(_conv(width, width), _conv(width, width, relu=False))
+        self.conv1, self.bn1 = _conv(inputs, outputs, stride=stride, relu=False)
+        self.conv2, self.bn2 = _conv(outputs, outputs, relu=False)
+        self.downsample = _conv(inputs, outputs, (1, 1), stride=stride, relu=False) if stride > 1 else nn.Identity()
 
     def forward(self, features: Tensor) -> Tensor:
-        return functional.relu(features + self.body(features))
+        change = self.bn2(self.conv2(self.bn1(self.conv1(features)).relu_()))
+        return (change + self.downsample(features)).relu_()
+
+
+class ResNetEncoder(nn.Module):
+    """ResNet-18's stem and the first block of its first three stages, then a narrow stage that sees the whole slice."""
+
+    WIDTHS = (64, 64, 128, 256, 96)
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.conv1, self.bn1 = _conv(2, 64, (7, 7), stride=2, relu=False)
+        self.layer1 = nn.Sequential(_Block(64, 64, stride=1))
+        self.layer2 = nn.Sequential(_Block(64, 128, stride=2))
+        self.layer3 = nn.Sequential(_Block(128, 256, stride=2))
+        self.context = nn.Sequential(_conv(256, 96, stride=2), _Block(96, 96, stride=1))
+
+    def forward(self, image: Tensor) -> list[Tensor]:
+        """The features at 1/2, 1/4, ... 1/32 of the size."""
+        stages = [self.bn1(self.conv1(image)).relu_()]
+        stages.append(self.layer1(functional.max_pool2d(stages[0], 3, 2, 1)))
+        for stage in (self.layer2, self.layer3, self.context):
+            stages.append(stage(stages[-1]))
+        return stages
 
 
 class _Up(nn.Module):
-    def __init__(self, inputs: int, outputs: int) -> None:
+    def __init__(self, inputs: int, skipped: int, outputs: int) -> None:
         super().__init__()
-        self.narrow = _conv(inputs, outputs, (1, 1), relu=False)
+        self.coarse = _conv(inputs, outputs, (1, 1), relu=False)
+        self.fine = _conv(skipped, outputs, (1, 1), relu=False)
         self.merge = _conv(outputs, outputs)
 
     def forward(self, features: Tensor, skip: Tensor) -> Tensor:
-        return self.merge(functional.interpolate(self.narrow(features), scale_factor=2.0) + skip)
+        return self.merge((functional.interpolate(self.coarse(features), scale_factor=2.0) + self.fine(skip)).relu_())
 
 
 class LayerNet(nn.Module):
@@ -47,30 +76,24 @@ class LayerNet(nn.Module):
         contact         (N, W)
         fibroglandular  (N, H, W)
         edges           (N, 5, H / 2, W / 2)  one side network on each encoder stage (deep boundary supervision)
-
-    Args:
-        widths: Channels of the five encoder stages, each at half the size of the one before.
     """
 
-    def __init__(self, widths: Sequence[int] = (16, 32, 64, 96, 128)) -> None:
+    def __init__(self) -> None:
         super().__init__()
-        stem = nn.Sequential(_conv(2, widths[0], (5, 5), stride=2), _conv(widths[0], widths[0]))
-        stages = [nn.Sequential(_conv(narrow, wide, stride=2), _Residual(wide)) for narrow, wide in pairwise(widths)]
-        self.encoder = nn.ModuleList([stem, *stages])
-        self.decoder = nn.ModuleList([_Up(wide, narrow) for narrow, wide in pairwise(widths)][::-1])
-        self.pixel_head = nn.Sequential(nn.Conv2d(widths[0], 4 * (BOUNDARIES + 1), 1), nn.PixelShuffle(2))
-        self.column_head = nn.Sequential(_conv(2 * widths[1], 32, (1, 3)), nn.Conv2d(32, BOUNDARIES + 1, 1))
+        self.encoder = ResNetEncoder()
+        *skipped, deepest = ResNetEncoder.WIDTHS
+        steps = zip(pairwise((deepest, *_DECODER_WIDTHS)), reversed(skipped), strict=True)
+        self.decoder = nn.ModuleList(_Up(inputs, skip, outputs) for (inputs, outputs), skip in steps)
+        self.pixel_head = nn.Sequential(nn.Conv2d(_DECODER_WIDTHS[-1], 4 * (BOUNDARIES + 1), 1), nn.PixelShuffle(2))
+        self.column_head = nn.Sequential(_conv(2 * _DECODER_WIDTHS[-2], 32, (1, 3)), nn.Conv2d(32, BOUNDARIES + 1, 1))
         self.sides = nn.ModuleList(
             nn.Sequential(nn.Conv2d(width, 4**stage, 1), nn.PixelShuffle(2**stage))
-            for stage, width in enumerate(widths)
+            for stage, width in enumerate(ResNetEncoder.WIDTHS)
         )
 
     def forward(self, image: Tensor) -> Tensor | dict[str, Tensor]:
-        skips = []
-        features = self._with_depth(image)
-        for stage in self.encoder:
-            features = stage(features)
-            skips.append(features)
+        skips = self.encoder(self._with_depth(image))
+        features = skips[-1]
         decoded = []
         for up, skip in zip(self.decoder, skips[-2::-1], strict=True):
             features = up(features, skip)

@@ -26,16 +26,14 @@ def decode_nifti(path: Path) -> Decoded:
     if array.dtype.names:
         array = to_grey(array[..., None].view(np.uint8))
     header, axes = image.header, len(size)
-    scale = _MM_PER_UNIT.get(header.get_xyzt_units()[0], 1.0)
-    if header["sform_code"] == 0 and header["qform_code"] == 0:
-        grid = FileGrid.upright(size, tuple(scale * float(step) for step in header.get_zooms()[:axes]))
-    else:
-        affine = scale * _RAS_TO_LPS @ header.get_best_affine()[:3]
-        spacing = np.linalg.norm(affine[:, :axes], axis=0)
-        direction = affine[:axes, :axes] / spacing
-        if not abs(np.linalg.det(direction)) > 1e-3:
-            direction = np.eye(axes)
-        grid = FileGrid(
-            size, tuple(spacing.tolist()), tuple(affine[:axes, 3].tolist()), tuple(direction.ravel().tolist())
-        )
-    return Decoded(array, grid, grid.spacing)
+    # ITK, and so Slicer, shows a file that states no position upright at the origin.
+    is_placed = header["sform_code"] > 0 or header["qform_code"] > 0
+    affine = _RAS_TO_LPS @ header.get_best_affine()[:3] if is_placed else np.eye(3, 4) * header["pixdim"][1:5]
+    affine = _MM_PER_UNIT.get(header.get_xyzt_units()[0], 1.0) * np.nan_to_num(affine)
+    stated_mm = np.linalg.norm(affine[:, :axes], axis=0)
+    spacing = np.where(stated_mm > 0, stated_mm, 1)
+    direction = affine[:axes, :axes] / spacing
+    if abs(np.linalg.det(direction)) < 1e-3:
+        direction = np.eye(axes)
+    grid = FileGrid(size, *(tuple(part.ravel().tolist()) for part in (spacing, affine[:axes, 3], direction)))
+    return Decoded(array, grid, tuple(stated_mm.tolist()))

@@ -62,9 +62,9 @@ def header_problem(spacing_mm: tuple[float, ...] | None, size: tuple[int, ...]) 
         if is_picture
         else "give it in mm, fastest axis first, as in --spacing 0.2,0.073,0.4757, or use --scanner invenia"
     )
-    if spacing_mm is None or not all(0 < step < np.inf for step in spacing_mm):
+    steps = [step for step, length in zip(spacing_mm or (), size, strict=False) if length > 1]
+    if not steps or not all(0 < step < np.inf for step in steps):
         return f"the file does not state its spacing; {mend}"
-    steps = [step for step, length in zip(spacing_mm, size, strict=True) if length > 1]
     is_default = any(np.allclose(sorted(steps)[:2], value, rtol=1e-3) for value in _PLACEHOLDERS_MM)
     # SimpleITK converts Invenia DICOM with a sweep spacing of 1, which would double every volume.
     lost_its_sweep = len(steps) == 3 and np.allclose(sorted(steps), (0.073, 0.2, 1.0), rtol=(0.2, 0.02, 1e-6))

@@ -42,6 +42,7 @@ def trained(data, tmp_path_factory):
         steps_per_epoch=8,
         batch_size=2,
         val_interval=2,
+        encoder_weights=None,
         output_dir="mine",
     )
     assert done.returncode == 0, done.stderr

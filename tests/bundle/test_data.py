@@ -1,8 +1,11 @@
+import shutil
+
 import numpy as np
 import pytest
 import torch
 from monai.data import list_data_collate
 
+from shadowlayer.errors import InputError
 from shadowlayer_monai.data.cases import Case
 from shadowlayer_monai.data.grafts import donors_among, graft
 from shadowlayer_monai.data.sampling import RandLayerSlice
@@ -58,9 +61,34 @@ def test_a_held_out_fold_is_not_trained_on(pictures_dir):
     assert [case.image.tobytes() for case in kept] == [tracings[index].case().image.tobytes() for index in (0, 2)]
 
 
+@pytest.mark.parametrize(
+    ("table", "reason"),
+    [
+        ("name,fold,pixel_mm\np0,0,0.2\np0,1,0.2", "line 3: 'p0' is listed twice"),
+        ("name,fold,pixel_mm\np0,0,0,2", "line 2: more cells"),
+        ("name,fold,pixel_mm\np0,0", "line 2: fold and pixel_mm"),
+        ("name;fold;pixel_mm\np0;0;nan", "line 2: fold and pixel_mm"),
+        ("Cases\nname,fold,pixel_mm\np0,0,0.2", "begin with the columns"),
+    ],
+)
+def test_a_doubtful_table_of_cases_is_refused(pictures_dir, tmp_path, table, reason):
+    shutil.copy(pictures_dir / "labels.json", tmp_path)
+    (tmp_path / "cases.csv").write_text(table)
+    with pytest.raises(InputError, match=reason):
+        list_tracings(pictures_dir, tmp_path)
+
+
+def test_a_table_as_a_european_spreadsheet_saves_it(pictures_dir, tmp_path):
+    shutil.copy(pictures_dir / "labels.json", tmp_path)
+    (tmp_path / "cases.csv").write_bytes("Name;Fold;pixel_mm\r\np0 ;3;0,25\r\n;;\r\n".encode("utf-8-sig"))
+    (tracing,) = list_tracings(pictures_dir, tmp_path)
+    assert (tracing.picture.name, tracing.fold, tracing.pixel_mm) == ("p0.png", 3, 0.25)
+
+
 def test_every_weight_learns_from_partial_labels(volumes_dir, pictures_dir, tmp_path):
     pictures = training_pictures(list_tracings(pictures_dir, pictures_dir), [])
     draw = RandLayerSlice(load_volumes(volumes_dir, tmp_path), pictures, {"pictures": 1, "volume": 1, "graft": 1})
+    draw.set_random_state(0)
     batch, network = list_data_collate([draw() for _ in range(12)]), LayerNet()
     assert batch["image"].shape == (12, 1, 160, 160)
     assert batch["label"]["boundaries"].isnan().any()

@@ -92,6 +92,16 @@ def test_nifti_in_metres_with_a_trailing_axis(phantom, tmp_path, kind):
     assert np.array_equal(scan.voxels, phantom.scan.voxels)
 
 
+def test_a_nifti_picture_that_states_no_position(phantom, tmp_path):
+    image = nibabel.Nifti1Image(phantom.scan.voxels[:1].T, None)
+    image.header["pixdim"][1:4] = (0.5, 0.25, 0)
+    image.to_filename(tmp_path / "scan.nii")
+    scan, as_itk_sees_it = shadowlayer.read(tmp_path / "scan.nii"), sitk.ReadImage(str(tmp_path / "scan.nii"))
+    assert scan.spacing_mm[1:] == (0.25, 0.5)
+    assert scan.geometry.grid.origin == as_itk_sees_it.GetOrigin()
+    assert scan.geometry.grid.direction == as_itk_sees_it.GetDirection()
+
+
 def test_colour_nifti(phantom, tmp_path):
     colour = np.empty(phantom.scan.voxels.T.shape, [(name, "u1") for name in "RGB"])
     colour["R"] = colour["G"] = colour["B"] = phantom.scan.voxels.T

@@ -19,6 +19,8 @@ def vary_appearance(rng: np.random.RandomState, piece: Slice) -> None:
     for chance, change in (
         (0.35, _add_fascia),
         (0.3, _add_shadow),
+        (piece.columns / 1100, _lose_contact),
+        (0.08, _add_calipers),
         (0.7, _change_sharpness),
         (1, _change_gain),
         (0.4, _add_noise),
@@ -48,6 +50,28 @@ def _add_shadow(rng: np.random.RandomState, piece: Slice) -> None:
         (ROWS - rng.uniform(15, 80)) / 12
     )
     piece.image = piece.image + rng.uniform(0.4, 0.95) * band * np.minimum(rng.uniform(0.03, 0.25) - piece.image, 0)
+
+
+def _lose_contact(rng: np.random.RandomState, piece: Slice) -> None:
+    """Air under one end of the probe: a ragged bright band, then haze. The only change that alters the labels."""
+    from_end = np.arange(piece.columns)[:: rng.choice([1, -1])]
+    air = smoothstep((rng.uniform(0.08, 0.35) * piece.columns - from_end) / rng.uniform(1, 6))
+    band_rows = (rng.uniform(3, 6) + 0.5 * _wave(rng, (1, piece.columns), (1, piece.columns // 12 + 2))) / ROW_MM
+    in_band = smoothstep((band_rows - ROWS) / rng.uniform(3, 12))
+    smeared = ndimage.uniform_filter1d(piece.image, rng.randint(1, 12), axis=1)
+    haze = rng.uniform(0, 0.35) * np.exp(0.3 * _wave(rng, (SLICE_SIZE, 1), (3, 1))) + rng.uniform(0, 0.06) * smeared
+    piece.image = piece.image + air * (haze + in_band * (smeared + rng.uniform(0, 0.35) - haze) - piece.image)
+    piece.contact = np.where(air > 0.8, 0, np.where(air > 0.4, np.nan, piece.contact))
+    piece.boundaries = np.where(air > 0.6, np.nan, piece.boundaries)
+    piece.fibroglandular_weight = piece.fibroglandular_weight * (air < 0.6)
+
+
+def _add_calipers(rng: np.random.RandomState, piece: Slice) -> None:
+    """Crosses and letters that the scanner burned in; at this scale they are bright specks."""
+    for _ in range(rng.randint(2, 7)):
+        row, column = rng.randint(SLICE_SIZE), rng.randint(piece.columns)
+        speck = piece.image[row : row + rng.randint(2, 7), column : column + rng.randint(1, 5)]
+        speck += rng.uniform(0.1, 0.5, speck.shape)
 
 
 def _change_sharpness(rng: np.random.RandomState, piece: Slice) -> None:

@@ -33,9 +33,7 @@ class RandLayerSlice(Randomizable, Transform):
         pictures: Sequence[Case],
         shares: Mapping[str, float],
         stretch: float = 0.35,
-        seed: int = 0,
     ) -> None:
-        self.set_random_state(seed)
         self.volumes, self.pictures, self.donors = volumes, pictures, donors_among(pictures)
         self.stretch = stretch
         possible = {"pictures": bool(pictures), "volume": bool(volumes), "graft": bool(volumes and self.donors)}

@@ -2,8 +2,10 @@
 
 import csv
 import json
-from collections.abc import Collection
+import re
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
+from itertools import zip_longest
 from pathlib import Path
 from typing import Any
 
@@ -97,17 +99,35 @@ def list_tracings(pictures_dir: str | Path | None, tracings_dir: str | Path) -> 
     """The pictures `pictures_dir/images/NAME.png` that `cases.csv` and `labels.json` in `tracings_dir` describe."""
     if pictures_dir is None:
         return []
-    labels = json.loads(Path(tracings_dir, "labels.json").read_bytes())
-    with Path(tracings_dir, "cases.csv").open(encoding="utf-8-sig", newline="") as file:
-        return [
-            Tracing(
-                Path(pictures_dir, "images", f"{row['name']}.png"),
-                float(row["pixel_mm"]),
-                int(row["fold"]),
-                labels[row["name"]],
-            )
-            for row in csv.DictReader(file)
-        ]
+    labels, table = json.loads(Path(tracings_dir, "labels.json").read_bytes()), Path(tracings_dir, "cases.csv")
+    tracings: dict[str, Tracing] = {}
+    for line, row in _rows(table):
+        name = row["name"]
+        if name in tracings or name not in labels:
+            problem = "is listed twice" if name in tracings else "is not in labels.json"
+            raise InputError(f"{table}, line {line}: {name!r} {problem}")
+        fold, pixel_mm = row["fold"].removesuffix(".0"), row["pixel_mm"].replace(",", ".")
+        if not (fold.isdecimal() and re.fullmatch(r"\d*\.?\d+", pixel_mm) and float(pixel_mm) > 0):
+            raise InputError(f"{table}, line {line}: fold and pixel_mm are like 2 and 0.08, not {fold!r}, {pixel_mm!r}")
+        tracings[name] = Tracing(Path(pictures_dir, "images", f"{name}.png"), float(pixel_mm), int(fold), labels[name])
+    if not tracings:
+        raise InputError(f"{table} lists no pictures")
+    return list(tracings.values())
+
+
+def _rows(table: Path) -> Iterator[tuple[int, dict[str, str]]]:
+    """Each row that is not empty, with its line number."""
+    with table.open(encoding="utf-8-sig", errors="replace", newline="") as file:
+        lines = file.readlines()
+        reader = csv.reader(lines, delimiter=max(",;\t", key="".join(lines[:1]).count), skipinitialspace=True)
+        rows = ([cell.strip() for cell in cells] for cells in reader if "".join(cells).strip())
+        header = [cell.lower() for cell in next(rows, [])]
+        if not {"name", "fold", "pixel_mm"} <= set(header):
+            raise InputError(f"{table} must be UTF-8 and begin with the columns name, fold and pixel_mm")
+        for cells in rows:
+            if any(cells[len(header) :]):
+                raise InputError(f"{table}, line {reader.line_num}: more cells than columns; write 0.08, not 0,08")
+            yield reader.line_num, dict(zip_longest(header, cells, fillvalue=""))
 
 
 def training_pictures(tracings: list[Tracing], held_out_folds: Collection[int]) -> list[Case]:

@@ -1,0 +1,22 @@
+"""ImageNet weights for the encoder. Training is the only step that downloads anything, and this is all."""
+
+import torch
+from huggingface_hub import hf_hub_download
+from safetensors.torch import load_file
+
+from shadowlayer_monai.networks import ResNetEncoder
+
+
+def start_encoder(encoder: ResNetEncoder, weights: str | None) -> None:
+    """Load a ResNet-18 from a `.safetensors` file or by its name on Hugging Face. None keeps the random weights."""
+    if weights is None:
+        return
+    published = load_file(
+        weights if weights.endswith(".safetensors") else hf_hub_download(weights, "model.safetensors")
+    )
+    # Grey is the same value in all three colours. The second channel, depth, starts with no effect.
+    grey = published["conv1.weight"].sum(1, keepdim=True)
+    published["conv1.weight"] = torch.cat([grey, torch.zeros_like(grey)], 1)
+    encoder.load_state_dict(
+        {name: own if name.startswith("context.") else published[name] for name, own in encoder.state_dict().items()}
+    )
