@@ -21,11 +21,11 @@ device: $workflows.best_device()
 bfloat16: false
 seed: 0
 encoder_weights: timm/resnet18.a1_in1k # a name on Hugging Face, a .safetensors file, or None for random weights
-epochs: 20
+epochs: 10
 steps_per_epoch: 500
 batch_size: 8
-learning_rate: 0.002
-weight_decay: 0.05
+learning_rate: 0.003
+weight_decay: 0.1
 shares: {pictures: 0.35, volume: 0.35, graft: 0.3}
 num_workers: 0
 val_interval: 5

@@ -1,6 +1,6 @@
 """MONAI's evaluator, for whole scans."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
 from ignite.metrics import Metric
@@ -35,12 +35,14 @@ class ScanEvaluator(SupervisedEvaluator):
         val_data_loader: ScanLoader,
         postprocessing: Callable[[Item], Item],
         metrics: Mapping[str, Metric] | None = None,
+        val_handlers: Sequence[Any] = (),
         **kwargs: Any,
     ) -> None:
         super().__init__(val_data_loader=val_data_loader, epoch_length=len(val_data_loader), decollate=False, **kwargs)
         self.dataset, self.postprocessing = val_data_loader.dataset, postprocessing
         for name, metric in (metrics or {}).items():
             metric.attach(self, name)
+        self._register_handlers(val_handlers)  # After the metrics, or they would log the run before.
         self.failures: list[str] = []
 
     def _iteration(self, engine: SupervisedEvaluator, batchdata: Any) -> Any:
