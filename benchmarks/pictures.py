@@ -1,7 +1,7 @@
 """Boundary error on real pictures, by cross-validation over patients.
 
 Trains one bundle for each fold that RUNS does not hold yet, with the bundle's own config, and scores each
-picture with the ONNX model that never saw it. Options that are not listed here go to the training config.
+picture with the layer and shadow models that never saw it. Options that are not listed here go to the training config.
 """
 
 import argparse
@@ -12,8 +12,8 @@ from pathlib import Path
 import numpy as np
 
 import shadowlayer
-from shadowlayer.bundle import ONNX_FILE, shipped_bundle
-from shadowlayer.layers.network import LayerNetwork
+from shadowlayer.bundle import LAYERS, shipped_bundle
+from shadowlayer.networks import Networks
 from shadowlayer_monai.data.tracings import Tracing, list_tracings
 from shadowlayer_monai.scoring import score_picture
 
@@ -53,18 +53,22 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--pictures", type=Path, required=True, help="the folder that holds images/ and masses/")
     parser.add_argument("--runs", type=Path, required=True, help="where fold-0, fold-1, ... are kept")
+    parser.add_argument("--shadow-runs", type=Path, required=True, help="the RUNS of shadows.py, with the same folds")
     parser.add_argument("--folds", type=int, nargs="+", default=[0, 1, 2, 3, 4])
     options, overrides = parser.parse_known_args()
     tracings = list_tracings(options.pictures, shipped_bundle() / "recipe")
-    errors, constant = {}, {}
+    errors, constant, measured = {}, {}, []
     print("| Error in mm: mean ± standard error, median (lines) | 1 | 2 | 3 |\n|---|---|---|---|")
     for fold in options.folds:
         bundle = options.runs / f"fold-{fold}"
-        if not (bundle / ONNX_FILE).exists():
+        if not (bundle / LAYERS.onnx_file).exists():
             train_fold(fold, options.pictures, bundle, overrides)
-        network = LayerNetwork(bundle)
+        network = Networks(bundle)
+        network.shadows = Networks(options.shadow_runs / bundle.name).shadows
         scored = [tracing for tracing in tracings if tracing.fold == fold]
-        scores = [score_picture(shadowlayer.parse(tracing.read(), bundle=network), tracing) for tracing in scored]
+        results = [shadowlayer.parse(tracing.read(), bundle=network) for tracing in scored]
+        scores = list(map(score_picture, results, scored))
+        measured += [result.measurements for result in results]
         errors[fold] = [
             [s[name] for s in scores if name in s] for name in (f"picture_boundary_{k}_mm" for k in (1, 2, 3))
         ]
@@ -72,6 +76,8 @@ def main() -> None:
         print_row(f"Fold {fold}", errors[fold])
     print_row("These folds together", pooled(errors, options.folds))
     print_row("A constant depth", pooled(constant, options.folds))
+    print(f"Density is given for {sum(m.density_percent is not None for m in measured)} of {len(measured)} pictures.")
+    print(f"Columns left out for shadow: {np.mean([m.shadowed_percent for m in measured]):.1f}% on average.")
 
 
 if __name__ == "__main__":

@@ -51,6 +51,7 @@ def compare(name: str, work: Path, options: argparse.Namespace) -> None:
     config = Path(__file__).parent.parent / "monai_bundle/configs/inference.yaml"
     commands: dict[str, list[str | Path]] = {
         "Command line": [PYTHON, "-m", "shadowlayer", "parse", scan, "-o", work / "cli"],
+        "`shadows` command": [PYTHON, "-m", "shadowlayer", "shadows", scan, "-o", work / "shadows"],
         "Python": [PYTHON, "-c", API, scan, work / "api"],
         "Bundle config": [
             PYTHON,

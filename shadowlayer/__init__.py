@@ -18,14 +18,29 @@ if TYPE_CHECKING:
     from shadowlayer.io.scan import Scan
     from shadowlayer.layers.parser import parse
     from shadowlayer.layers.result import Result
+    from shadowlayer.networks import Networks
+    from shadowlayer.shadows.estimate import Shadows, estimate_shadows
 
 __version__ = "0.1.0"
-__all__ = ["Result", "Scan", "ShadowLayerError", "load_result", "parse", "read"]
+__all__ = [
+    "Networks",
+    "Result",
+    "Scan",
+    "ShadowLayerError",
+    "Shadows",
+    "estimate_shadows",
+    "load_result",
+    "parse",
+    "read",
+]
 
 # Imported on first use, so that `shadowlayer --help` waits for no numerical library.
 _MODULES = {
     "Result": "layers.result",
     "Scan": "io.scan",
+    "Networks": "networks",
+    "Shadows": "shadows.estimate",
+    "estimate_shadows": "shadows.estimate",
     "load_result": "io.result_file",
     "parse": "layers.parser",
     "read": "io.reader",

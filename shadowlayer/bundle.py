@@ -4,14 +4,38 @@ import hashlib
 import json
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar
 
 from shadowlayer import __version__
 from shadowlayer.errors import BundleError
 
-ONNX_FILE = "models/model.onnx"
-WEIGHTS_FILE = "models/model.pt"
 METADATA_FILE = "configs/metadata.json"
+
+
+@dataclass(frozen=True)
+class ModelKind:
+    """Where a bundle keeps one of its networks, and the versioned ONNX signature that the network must have."""
+
+    folder: str
+    signature: str
+
+    INPUT: ClassVar[str] = "image"
+    OUTPUT: ClassVar[str] = "pred"
+    OPSET: ClassVar[int] = 18
+    SIGNATURE_KEY: ClassVar[str] = "shadowlayer_signature"
+
+    @property
+    def onnx_file(self) -> str:
+        return f"{self.folder}/model.onnx"
+
+    @property
+    def weights_file(self) -> str:
+        return f"{self.folder}/model.pt"
+
+
+LAYERS = ModelKind("models", "layers/1")
+# In a subfolder, because MONAI Label offers every models/*.pt as weights for the main network.
+SHADOWS = ModelKind("models/shadows", "shadows/1")
 
 
 @dataclass(frozen=True)

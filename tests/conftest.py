@@ -2,7 +2,7 @@ import pytest
 
 import shadowlayer
 from helpers import write_scan
-from shadowlayer.layers.network import LayerNetwork
+from shadowlayer.networks import Networks
 from shadowlayer.phantom import make_phantom
 
 
@@ -14,7 +14,7 @@ def phantom():
 
 @pytest.fixture(scope="session")
 def network():
-    return LayerNetwork()
+    return Networks()
 
 
 @pytest.fixture(scope="session")

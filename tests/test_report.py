@@ -5,8 +5,7 @@ from html.parser import HTMLParser
 import numpy as np
 import pytest
 
-from shadowlayer.report.figures import slice_figures
-from shadowlayer.report.page import render_report
+from shadowlayer.report.layers import render_report, slice_figures
 
 
 def elements(page):

@@ -23,6 +23,8 @@ preprocessing:
       scanner: "@scanner"
       depth_axis: "@depth_axis"
     - _target_: shadowlayer_monai.transforms.PrepareScand
+    - _target_: shadowlayer_monai.transforms.EstimateTransmissiond
+      bundle_root: "@bundle_root"
 dataset:
   _target_: Dataset
   data: $workflows.inference_items(@dataset_dir, @output_dir)
@@ -36,7 +38,7 @@ postprocessing:
   _target_: Compose
   transforms:
     - _target_: shadowlayer_monai.transforms.AssembleResultd
-      model: $bundle.identify(@bundle_root, bundle.WEIGHTS_FILE)
+      model: $bundle.identify(@bundle_root, bundle.LAYERS.weights_file)
     - _target_: shadowlayer_monai.transforms.SaveResultd
 handlers:
   - _target_: ignite.handlers.ProgressBar

@@ -2,6 +2,7 @@
 imports:
   - $import operator
   - $import torch
+  - $import shadowlayer.bundle as bundle
   - $import shadowlayer_monai.export as export
   - $import shadowlayer_monai.pretrained as pretrained
   - $import shadowlayer_monai.workflows as workflows
@@ -150,7 +151,7 @@ initialize:
   - $torch.set_flush_denormal(True)
 run:
   - $workflows.check_training(@dataset_dir, @pictures_dir, @output_dir)
-  - $pretrained.start_encoder(@network.encoder, @encoder_weights)
+  - $pretrained.start_encoder(@network, @encoder_weights)
   - $@train::trainer.run()
-  - $export.export_bundle(@network, @bundle_root, @output_dir)
+  - $export.export_bundle(@network, bundle.LAYERS, @bundle_root, @output_dir)
   - $@validate::evaluator.exit_if_failed()

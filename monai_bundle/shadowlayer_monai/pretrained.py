@@ -4,13 +4,14 @@ import torch
 from huggingface_hub import hf_hub_download
 from safetensors.torch import load_file
 
-from shadowlayer_monai.networks import ResNetEncoder
+from shadowlayer_monai.backbone import ResNetUNet
 
 
-def start_encoder(encoder: ResNetEncoder, weights: str | None) -> None:
+def start_encoder(network: ResNetUNet, weights: str | None) -> None:
     """Load a ResNet-18 from a `.safetensors` file or by its name on Hugging Face. None keeps the random weights."""
     if weights is None:
         return
+    encoder = network.encoder
     published = load_file(
         weights if weights.endswith(".safetensors") else hf_hub_download(weights, "model.safetensors")
     )

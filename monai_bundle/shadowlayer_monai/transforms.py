@@ -10,6 +10,8 @@ from shadowlayer import read
 from shadowlayer.bundle import ModelIdentity
 from shadowlayer.layers.grid import prepare
 from shadowlayer.layers.parser import assemble
+from shadowlayer.layers.shadowing import estimate_transmission
+from shadowlayer.networks import NETWORK_THREADS, Networks
 from shadowlayer_monai.data.tracings import Tracing
 from shadowlayer_monai.data.volumes import read_labelled
 
@@ -44,6 +46,25 @@ class PrepareScand(Transform):
         return {**data, "image": torch.from_numpy(scan.image)[None], "scan": scan}
 
 
+class EstimateTransmissiond(Transform):
+    """Add the shadows of the `WorkingScan` under `transmission`.
+
+    It applies the ONNX file, which alone says which kind of shadow network the bundle was trained with.
+    """
+
+    def __init__(self, bundle_root: str) -> None:
+        self.networks = Networks(bundle_root)
+
+    def __call__(self, data: Item) -> Item:
+        network = self.networks.shadows
+        return {
+            **data,
+            "transmission": estimate_transmission(
+                data["scan"].image, network, network.identity, threads=NETWORK_THREADS
+            ),
+        }
+
+
 class AssembleResultd(Transform):
     """Fuse the views under `pred` into a `Result` under `result`."""
 
@@ -51,7 +72,7 @@ class AssembleResultd(Transform):
         self.model = model or ModelIdentity(version="in training", sha256="")
 
     def __call__(self, data: Item) -> Item:
-        return {**data, "result": assemble(data["scan"], data["pred"], self.model)}
+        return {**data, "result": assemble(data["scan"], data["pred"], self.model, data.get("transmission"))}
 
 
 class SaveResultd(Transform):

@@ -1,18 +1,19 @@
 """Small steps that the configs call, so that no logic lives in their strings."""
 
 import sys
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Sequence
 from pathlib import Path
 
 import torch
 from torch import nn
 
-from shadowlayer.bundle import METADATA_FILE, WEIGHTS_FILE, read_metadata, shipped_bundle
+from shadowlayer.bundle import LAYERS, METADATA_FILE, read_metadata, shipped_bundle
 from shadowlayer.errors import BundleError
+from shadowlayer.io.folders import mark_stale, result_folders
 from shadowlayer.io.names import scans_in
-from shadowlayer.io.result_folder import mark_stale, result_folders
 from shadowlayer_monai.data.tracings import Tracing
 from shadowlayer_monai.data.volumes import volume_folders
+from shadowlayer_monai.shadows.frames import Frame
 
 
 def running_bundle(version: str) -> str:
@@ -31,15 +32,31 @@ def best_device() -> torch.device:
 
 
 def with_weights(network: nn.Module, bundle_root: str) -> nn.Module:
-    network.load_state_dict(torch.load(Path(bundle_root, WEIGHTS_FILE), map_location="cpu", weights_only=True))
+    network.load_state_dict(torch.load(Path(bundle_root, LAYERS.weights_file), map_location="cpu", weights_only=True))
     return network
 
 
 def check_training(dataset_dir: str | None, pictures_dir: str | None, output_dir: str) -> None:
     if dataset_dir is None and pictures_dir is None:
         raise SystemExit("error: there is nothing to train on; give --dataset_dir, --pictures_dir or both")
-    if Path(output_dir, WEIGHTS_FILE).exists():
+    if Path(output_dir, "models").exists():
         raise SystemExit(f"error: {output_dir} already holds a trained model; choose another --output_dir")
+
+
+def check_shadow_training(
+    samples: Sequence[Frame], validation_folds: Collection[int], validation: Sequence[object]
+) -> None:
+    if not samples:
+        raise SystemExit("error: no frame is left to train on; the supervised U-Net needs labelled ones")
+    if validation_folds and not validation:
+        raise SystemExit(
+            "error: the validation folds hold no usable frame; give more patients, or other validation_folds"
+        )
+
+
+def whiteness_unless_labelled(weight: float, frames: Sequence[Frame]) -> float:
+    """The paper drops Eq. 6 as soon as there are labels, which do its work."""
+    return 0.0 if any(frame.mask is not None for frame in frames) else weight
 
 
 def check_evaluation(held_out: list[Path | Tracing]) -> None:

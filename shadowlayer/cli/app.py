@@ -12,7 +12,19 @@ from shadowlayer.errors import OptionError
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
 
 OutputDir = Annotated[Path, typer.Option("--output", "-o", metavar="DIR", file_okay=False, help="Where to write.")]
-_DEMO_SEED = 2002
+Inputs = Annotated[
+    list[Path],
+    typer.Argument(metavar="INPUT...", readable=False, help="NRRD, NIfTI, MetaImage, PNG, JPEG or TIFF files."),
+]
+DepthAxis = Annotated[
+    str | None,
+    typer.Option(
+        metavar="AXIS",
+        help="The file axis along the beam: x, y or z. +y has the skin first, -y last. Default: from the image.",
+    ),
+]
+Bundle = Annotated[Path | None, typer.Option(metavar="DIR", help="A bundle that you trained.")]
+_DEMO_SEED = 2005
 _DEMO_SHAPE = (154, 340, 432)
 
 
@@ -31,10 +43,7 @@ def main(
 
 @app.command()
 def parse(
-    inputs: Annotated[
-        list[Path],
-        typer.Argument(metavar="INPUT...", readable=False, help="NRRD, NIfTI, MetaImage, PNG, JPEG or TIFF files."),
-    ],
+    inputs: Inputs,
     output: OutputDir,
     spacing: Annotated[
         str | None,
@@ -44,20 +53,32 @@ def parse(
         ),
     ] = None,
     scanner: Annotated[str | None, typer.Option(metavar="invenia", help="Use this scanner's spacing.")] = None,
-    depth_axis: Annotated[
-        str | None,
-        typer.Option(
-            metavar="AXIS",
-            help="The file axis along the beam: x, y or z. +y has the skin first, -y last. Default: from the image.",
-        ),
-    ] = None,
-    bundle: Annotated[Path | None, typer.Option(metavar="DIR", help="A bundle that you trained.")] = None,
+    depth_axis: DepthAxis = None,
+    bundle: Bundle = None,
 ) -> None:
     """Find the four layers, measure density, and write a report for each scan."""
-    from shadowlayer.cli.parsing import parse_files
+    from shadowlayer.cli.batches import parsing, run_batch
 
     with errors_as_one_line():
-        if not parse_files(inputs, output, bundle=bundle, spacing=spacing, scanner=scanner, depth_axis=depth_axis):
+        if not run_batch(
+            "parse", parsing(bundle), inputs, output, spacing=spacing, scanner=scanner, depth_axis=depth_axis
+        ):
+            raise typer.Exit(FAILED)
+
+
+@app.command()
+def shadows(
+    inputs: Inputs,
+    output: OutputDir,
+    method: Annotated[str, typer.Option(metavar="network|random-walk|geometric", help="How to find them.")] = "network",
+    depth_axis: DepthAxis = None,
+    bundle: Bundle = None,
+) -> None:
+    """Find the acoustic shadows in any B-mode picture, clip or volume."""
+    from shadowlayer.cli.batches import run_batch, shadow_estimation
+
+    with errors_as_one_line():
+        if not run_batch("shadows", shadow_estimation(bundle, method), inputs, output, depth_axis=depth_axis):
             raise typer.Exit(FAILED)
 
 

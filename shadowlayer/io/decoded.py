@@ -19,12 +19,14 @@ class Decoded:
     array: Grey values, slowest axis first.
     spacing_mm: As the header states it, fastest axis first; None where it states none.
     top: The file axis that runs down the screen and whether it is reversed, where the format says so.
+    is_clip: Whether the file says that its slowest axis is time.
     """
 
     array: np.ndarray
     grid: FileGrid
     spacing_mm: tuple[float, ...] | None
     top: tuple[int, bool] | None = None
+    is_clip: bool = False
 
 
 def check_size(size: Sequence[int], *, channels: int = 1) -> None:

@@ -11,7 +11,6 @@ from typing import IO
 
 import SimpleITK as sitk
 
-from shadowlayer.errors import InputError
 from shadowlayer.io.decoded import Decoded, check_size, to_grey
 from shadowlayer.io.scan import FileGrid
 
@@ -23,9 +22,9 @@ def decode_nrrd(path: Path) -> Decoded:
     # ITK ignores units, reads an axis of unknown spacing as 1 mm and takes time for space, so look for those here.
     with path.open("rb") as file:
         header = re.split(r"\r?\n\r?\n", file.read(1 << 16).decode("latin-1"))[0]
-    if re.search(r"^kinds:.*\btime\b", header, re.MULTILINE):
-        raise InputError("it is a clip in time, not a picture or a volume")
     decoded = _decode(path, "NrrdImageIO")
+    if re.search(r"^kinds:.*\btime\s*$", header, re.MULTILINE) and decoded.array.ndim == 3:
+        return Decoded(decoded.array, decoded.grid, None, is_clip=True)
     spacings = re.search(r"^spacings:(.*)", header, re.MULTILINE)
     if spacings and sum(word.lower() != "nan" for word in spacings[1].split()) < sum(n > 1 for n in decoded.grid.size):
         return Decoded(decoded.array, decoded.grid, None)

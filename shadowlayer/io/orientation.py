@@ -52,6 +52,15 @@ def orient(
     return Geometry(grid, (sweep, depth, lateral), bool(is_reversed))
 
 
+def is_upright(array: np.ndarray, grid: FileGrid, spacing_mm: tuple[float, ...]) -> bool:
+    """Whether a volume clearly has the skin in the first row of its frames."""
+    try:
+        geometry = orient(array, grid, spacing_mm, None)
+    except InputError:
+        return False
+    return geometry.axes[1] == 1 and not geometry.depth_reversed
+
+
 def _coarse(volume: np.ndarray, spacing_mm: tuple[float, ...], pitch_mm: np.ndarray) -> np.ndarray:
     """A small copy at about `pitch_mm`. Skipping voxels first keeps it quick."""
     shape = np.clip(np.rint(np.multiply(volume.shape, spacing_mm) / pitch_mm), 3, 256).astype(int)

@@ -15,7 +15,7 @@ _MAX_PIXELS = 64_000_000
 
 
 def decode_picture(path: Path) -> Decoded:
-    """A picture, or the pages of a TIFF file as a volume. Dots per inch describe paper, so there is no spacing."""
+    """A picture, an animated PNG or the pages of a TIFF. Dots per inch describe paper, so there is no spacing."""
     # Given a path, Pillow maps an uncompressed TIFF into memory, and scrambles it if it has an orientation tag.
     with (
         warnings.catch_warnings(action="ignore"),
@@ -24,9 +24,8 @@ def decode_picture(path: Path) -> Decoded:
     ):
         if image.width * image.height > _MAX_PIXELS:
             raise InputError(f"its size, {image.width} x {image.height}, is above the limit of {_MAX_PIXELS:,} pixels")
-        if getattr(image, "is_animated", False) and image.format == "PNG":
-            raise InputError("it is a clip in time, not a picture or a volume")
-        pages = getattr(image, "n_frames", 1) if image.format == "TIFF" else 1
+        pages = getattr(image, "n_frames", 1) if image.format in ("TIFF", "PNG") else 1
+        is_clip = pages > 1 and image.format == "PNG"
         check_size((*image.size, pages))
         if pages > 1:
             array, top = np.stack([_grey(page) for page in ImageSequence.Iterator(image)]), None
@@ -34,7 +33,7 @@ def decode_picture(path: Path) -> Decoded:
             # Pillow turns a TIFF upright as it loads and then drops the tag, so read the tag second.
             array = _grey(image)
             top = _EXIF_TOP.get(image.getexif().get(ExifTags.Base.Orientation, 1), (1, False))
-    return Decoded(array, FileGrid.upright(array.shape[::-1], (1.0,) * array.ndim), None, top)
+    return Decoded(array, FileGrid.upright(array.shape[::-1], (1.0,) * array.ndim), None, top, is_clip)
 
 
 def _grey(image: Image.Image) -> np.ndarray:

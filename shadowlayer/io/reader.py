@@ -1,6 +1,7 @@
 """Any supported file to a `Scan`."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -10,13 +11,14 @@ from shadowlayer.io import names
 from shadowlayer.io.decoded import Decoded
 from shadowlayer.io.itk_files import decode_metaimage, decode_nrrd
 from shadowlayer.io.nifti_files import decode_nifti
-from shadowlayer.io.orientation import DepthAxis, orient, parse_depth_axis
+from shadowlayer.io.orientation import DepthAxis, is_upright, orient, parse_depth_axis
 from shadowlayer.io.picture_files import decode_picture
 from shadowlayer.io.scan import Scan
 from shadowlayer.io.spacing import (
     ScannerModel,
     SpacingOption,
     given_spacing,
+    has_invenia_size,
     header_problem,
     parse_spacing,
     scanner_spacing,
@@ -52,21 +54,22 @@ def read(
     path = Path(path)
     values, given_axis = parse_options(spacing=spacing, scanner=scanner, depth_axis=depth_axis)
     decoded = decode(path)
-    size, problem, warnings = decoded.grid.size, None, []
-    spacing_mm: tuple[float, ...] | None
-    if values:
-        spacing_mm = given_spacing(values, size)
-    elif scanner:
-        spacing_mm = scanner_spacing(size)
-    else:
-        problem = header_problem(decoded.spacing_mm, size)
-        spacing_mm = None if problem else decoded.spacing_mm
-        if spacing_mm and any(step == 1 and length > 1 for step, length in zip(spacing_mm, size, strict=True)):
-            warnings.append(
-                "One axis has a spacing of exactly 1 mm, as converters write when they do not know. Check it."
-            )
+    size = decoded.grid.size
+    spacing_mm, problem = _spacing(decoded, values, scanner)
+    is_from_header = not (values or scanner)
+    ones = [is_from_header and step == 1 and length > 1 for step, length in zip(spacing_mm or (), size, strict=False)]
+    warnings = ["One axis has a spacing of exactly 1 mm, as converters write when they do not know. Check it."] * any(
+        ones
+    )
     if decoded.top and not given_axis:
         given_axis = DepthAxis(*decoded.top)
+    is_stack = len(size) == 3 and min(size) > 1
+    is_clip = decoded.is_clip or (is_stack and (spacing_mm is None or ones[2]) and not has_invenia_size(size))
+    if is_clip and spacing_mm and not given_axis:
+        # These may be frames in time of any organ, which must not be turned over for looking unlike a breast.
+        given_axis = DepthAxis(1, False)
+        if not is_upright(decoded.array, decoded.grid, spacing_mm):
+            spacing_mm, problem = None, "its frame spacing of 1 may be a placeholder; if it is a volume, give --spacing"
     geometry = orient(decoded.array, decoded.grid, spacing_mm, given_axis)
     sweep_mm, depth_mm, lateral_mm = ((*(spacing_mm or size), 1.0)[axis] for axis in geometry.axes)
     return Scan(
@@ -77,11 +80,25 @@ def read(
         source_key=names.source_key(path),
         spacing_problem=problem or "",
         warnings=tuple(warnings),
+        is_clip=is_clip,
     )
 
 
+def _spacing(
+    decoded: Decoded, values: tuple[float, ...] | None, scanner: str | None
+) -> tuple[tuple[float, ...] | None, str | None]:
+    """The spacing in the file's axis order, or why there is none."""
+    size = decoded.grid.size
+    if decoded.is_clip:
+        return None, "it is a clip in time, not a picture or a volume"
+    if values or scanner:
+        return given_spacing(values, size) if values else scanner_spacing(size), None
+    problem = header_problem(decoded.spacing_mm, size)
+    return None if problem else decoded.spacing_mm, problem
+
+
 def parse_options(
-    *, spacing: SpacingOption | None, scanner: str | None, depth_axis: str | int | None
+    *, spacing: SpacingOption | None = None, scanner: str | None = None, depth_axis: str | int | None = None
 ) -> tuple[tuple[float, ...] | None, DepthAxis | None]:
     """Check `read`'s options, and return the spacing and the depth axis that they give."""
     values = None if spacing is None else parse_spacing(spacing)
@@ -110,7 +127,7 @@ def decode(path: Path) -> Decoded:
     if decoded.array.dtype.kind not in "uif":
         raise InputError(f"it holds {decoded.array.dtype} values, not grey levels")
     if decoded.array.dtype.kind == "f":
-        return Decoded(_with_gaps_black(decoded.array), decoded.grid, decoded.spacing_mm, decoded.top)
+        return replace(decoded, array=_with_gaps_black(decoded.array))
     return decoded
 
 

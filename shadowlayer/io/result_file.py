@@ -15,6 +15,7 @@ from shadowlayer.io.scan import FileGrid, Geometry
 from shadowlayer.layers.grid import WorkingScan
 from shadowlayer.layers.previews import Preview
 from shadowlayer.layers.result import Result
+from shadowlayer.layers.shadowing import Transmission
 from shadowlayer.layers.surfaces import Surfaces
 
 FORMAT_VERSION = 1
@@ -31,7 +32,9 @@ def write_result(result: Result, path: Path) -> None:
     }
     arrays |= {f"preview_{number}": preview.image for number, preview in enumerate(result.scan.previews)}
     scan["previews"] = [(preview.sagittal, preview.index) for preview in result.scan.previews]
-    header = {"format_version": FORMAT_VERSION, "scan": scan, "model": asdict(result.model)}
+    arrays["transmission"] = result.transmission.values
+    models = {"model": asdict(result.model), "shadow_model": asdict(result.transmission.model)}
+    header = {"format_version": FORMAT_VERSION, "scan": scan, **models}
     # As `numpy.savez_compressed` does, but at zlib's fastest level, which it has no option for.
     with zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
         for name, array in {"header": np.array(json.dumps(header)), **arrays}.items():
@@ -58,7 +61,14 @@ def load_result(path: str | Path) -> Result:
             image=arrays.pop("image"), previews=previews, geometry=Geometry(**geometry), **header["scan"]
         )
         own = {name: arrays.pop(name) for name in _OWN_ARRAYS}
-        return Result(scan=scan, surfaces=Surfaces(**arrays), model=ModelIdentity(**header["model"]), **own)
+        transmission = Transmission(arrays.pop("transmission"), ModelIdentity(**header["shadow_model"]))
+        return Result(
+            scan=scan,
+            transmission=transmission,
+            surfaces=Surfaces(**arrays),
+            model=ModelIdentity(**header["model"]),
+            **own,
+        )
     except (OSError, EOFError, ValueError, KeyError, TypeError, zipfile.BadZipFile, zlib.error) as error:
         raise InputError(f"{file} is missing, damaged or not a saved result") from error
 

@@ -1,6 +1,6 @@
 """A scan in beam order, and the way back to the grid of its file."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -49,6 +49,14 @@ class Geometry:
         view = volume.transpose([2 - axis for axis in self.axes])
         return view[:, ::-1] if self.depth_reversed else view
 
+    def resized(self, shape: tuple[int, ...]) -> "Geometry":
+        """The same space, divided into (sweep, depth, lateral) = `shape` voxels."""
+        grid = self.grid
+        size = tuple(shape[self.axes.index(axis)] for axis in range(len(grid.size)))
+        spacing = np.multiply(grid.spacing, grid.size) / size
+        origin = grid.origin + np.reshape(grid.direction, (len(size), -1)) @ (spacing - grid.spacing) / 2
+        return replace(self, grid=FileGrid(size, tuple(spacing.tolist()), tuple(origin.tolist()), grid.direction))
+
 
 @dataclass(frozen=True, eq=False)
 class Scan:
@@ -61,6 +69,7 @@ class Scan:
         source_key: A digest of the file's path, which tells two files of one name apart.
         spacing_problem: Why `spacing_mm` is None.
         warnings: Doubts about the file that belong in the result.
+        is_clip: Whether the frames follow each other in time, or may: nothing says how far apart they lie.
     """
 
     voxels: np.ndarray
@@ -70,6 +79,7 @@ class Scan:
     source_key: str | None = None
     spacing_problem: str = "the spacing is unknown"
     warnings: tuple[str, ...] = ()
+    is_clip: bool = False
 
     @classmethod
     def from_array(cls, voxels: np.ndarray, spacing_mm: Triple, *, name: str = "scan") -> "Scan":

@@ -42,11 +42,15 @@ def given_spacing(values: tuple[float, ...], size: tuple[int, ...]) -> tuple[flo
     raise SpacingError(f"--spacing needs {wanted}, fastest axis first; it got {len(values)}")
 
 
+def has_invenia_size(size: tuple[int, ...]) -> bool:
+    columns, rows, *frames = sorted(size, reverse=True)
+    return 840 <= columns <= 870 and 450 <= rows <= 750 and sum(frames) <= 400
+
+
 def scanner_spacing(size: tuple[int, ...]) -> tuple[float, ...]:
     """An Invenia's spacing in the file's axis order. It has more columns than rows, and more rows than frames."""
     ranks = np.argsort(np.argsort([-length for length in size], kind="stable"))
-    columns, rows, *frames = sorted(size, reverse=True)
-    if not (800 <= columns <= 900 and 450 <= rows <= 750 and sum(frames) <= 400):
+    if not has_invenia_size(size):
         raise SpacingError(
             f"an Invenia scan is about 865 x 682 x 348, but this one is {' x '.join(map(str, size))}, "
             "so it was resized or cropped; give its spacing with --spacing"

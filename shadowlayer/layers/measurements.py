@@ -14,6 +14,8 @@ HALF = 128
 _HIDDEN_SKIN_MM = 2.0
 _FEWEST_TRUSTED = 0.15
 _MANY_EXCLUDED = 0.4
+_MANY_SHADOWED = 0.1
+_LOOK_AT_SHADOWS = "A shadow can come from a lesion: look at what casts it."
 _OFTEN_OUT_OF_VIEW = 0.25
 _DOUBTFUL_MM = 3.0
 
@@ -28,6 +30,7 @@ class Measurements:
         breast_volume_ml: Layers 1 and 2. Volumes count all that is seen, in every column with contact.
         layer_thickness_mm: The mean over the trusted columns that show the whole of a layer.
         excluded_percent: The share of all columns that are not trusted.
+        shadowed_percent: The part of that share which is left out only for deep shadow above the muscle.
         uncertainty_mm: The mean standard deviation of the three boundaries, where they are in view.
     """
 
@@ -38,11 +41,12 @@ class Measurements:
     layer_volumes_ml: dict[str, float] | None
     layer_thickness_mm: dict[str, float | None]
     excluded_percent: float
+    shadowed_percent: float
     uncertainty_mm: float | None
     warnings: tuple[str, ...]
 
 
-def trusted_columns(surfaces: Surfaces) -> np.ndarray:
+def seen_columns(surfaces: Surfaces) -> np.ndarray:
     """Columns with contact that are seen from the skin down. Under a wedge the fat is missing."""
     skin_mm = surfaces.top_mm.min(where=surfaces.contact, initial=np.inf)
     return surfaces.contact & (surfaces.top_mm <= skin_mm + _HIDDEN_SKIN_MM)
@@ -78,8 +82,9 @@ def measure(scan: WorkingScan, surfaces: Surfaces, fibroglandular_mm: np.ndarray
     def mean_mm(values_mm: np.ndarray, where: np.ndarray) -> float | None:
         return round(float(values_mm[where].mean()), 2) if is_measurable and where.any() else None
 
+    shadowed = float((seen_columns(surfaces) & ~trusted).mean())
     has_volumes = is_measurable and not scan.is_picture
-    doubts = _doubts(surfaces, trusted) if is_measurable else [_withheld(trusted)]
+    doubts = _doubts(surfaces, trusted, shadowed) if is_measurable else [_withheld(trusted, shadowed)]
     return Measurements(
         density_percent=percent(fibroglandular_mm),
         parenchyma_percent=percent(thickness_mm[1]),
@@ -91,25 +96,33 @@ def measure(scan: WorkingScan, surfaces: Surfaces, fibroglandular_mm: np.ndarray
             for layer, mm, whole in zip(Layer, thickness_mm, in_view, strict=False)
         },
         excluded_percent=round(float(100 * (1 - trusted.mean())), 2),
+        shadowed_percent=round(100 * shadowed, 2),
         uncertainty_mm=mean_mm(surfaces.uncertainty_mm, in_view & trusted),
         warnings=(*doubts, *scan.warnings),
     )
 
 
-def _withheld(trusted: np.ndarray) -> str:
+def _withheld(trusted: np.ndarray, shadowed: float) -> str:
+    if trusted.mean() + shadowed >= _FEWEST_TRUSTED:
+        return (
+            f"Density is withheld: {shadowed:.0%} of the columns are deeply shadowed above the muscle, "
+            f"which leaves only {trusted.mean():.0%}. {_LOOK_AT_SHADOWS}"
+        )
     return (
         f"Density is withheld: breast tissue was found in only {trusted.mean():.0%} of the columns. "
         "Either the probe had little contact, or this is not breast ultrasound."
     )
 
 
-def _doubts(surfaces: Surfaces, trusted: np.ndarray) -> list[str]:
-    excluded = 1 - trusted.mean()
+def _doubts(surfaces: Surfaces, trusted: np.ndarray, shadowed: float) -> list[str]:
+    excluded = 1 - trusted.mean() - shadowed
     _, no_muscle, no_wall = 1 - surfaces.in_view[:, trusted].mean(axis=1)
     uncertainty_mm = surfaces.uncertainty_mm[:2, trusted].mean()
     doubts = []
     if excluded > _MANY_EXCLUDED:
         doubts.append(f"{excluded:.0%} of the columns have no contact or no visible skin, and are left out of density.")
+    if shadowed > _MANY_SHADOWED:
+        doubts.append(f"{shadowed:.0%} of the columns are deeply shadowed and left out of density. {_LOOK_AT_SHADOWS}")
     if no_muscle > _OFTEN_OUT_OF_VIEW:
         doubts.append(
             f"The breast goes deeper than the scan in {no_muscle:.0%} of the columns; only what is seen is measured."

@@ -1,44 +1,52 @@
 """A scan in, a result out."""
 
-import os
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 
 import numpy as np
 
 from shadowlayer.bundle import ModelIdentity
 from shadowlayer.io.scan import Scan
 from shadowlayer.layers.grid import WorkingScan, prepare
-from shadowlayer.layers.measurements import trusted_columns
-from shadowlayer.layers.network import LayerNetwork
+from shadowlayer.layers.measurements import seen_columns
 from shadowlayer.layers.result import EVIDENCE_LIMIT_NATS, EVIDENCE_STEPS_PER_NAT, Result
+from shadowlayer.layers.shadowing import (
+    DEEP_SHADOW,
+    Transmission,
+    carry_across_shadows,
+    estimate_transmission,
+    reaching,
+)
 from shadowlayer.layers.surfaces import fuse
 from shadowlayer.layers.views import View, read_views
+from shadowlayer.networks import NETWORK_THREADS, BundleOption, Networks
 from shadowlayer.progress import Progress, silent
 from shadowlayer.resampling import THREADS
 
-_MOST_NETWORK_THREADS = 8
 
-
-def parse(scan: Scan, *, bundle: str | Path | LayerNetwork | None = None, progress: Progress = silent) -> Result:
+def parse(scan: Scan, *, bundle: BundleOption = None, progress: Progress = silent) -> Result:
     """Find the four layers and the fibroglandular tissue.
 
     Args:
-        bundle: A trained bundle's folder, or its network already loaded. By default, the shipped one.
+        bundle: A trained bundle's folder, or its `Networks`. By default, the shipped one.
 
     Raises:
         ShadowLayerError: If the spacing is unknown or absurd, the image is blank, or the bundle cannot be used.
     """
     progress("Preparing", 0.0)
-    working = prepare(scan)
-    network = bundle if isinstance(bundle, LayerNetwork) else LayerNetwork(bundle)
-    threads = min(os.cpu_count() or 1, _MOST_NETWORK_THREADS)
-    return assemble(working, read_views(working.image, network, threads=threads, progress=progress), network.identity)
+    working, networks = prepare(scan), Networks.of(bundle)
+    layers, shadows = networks.layers, networks.shadows
+    views = read_views(working.image, layers, threads=NETWORK_THREADS, progress=progress)
+    transmission = estimate_transmission(
+        working.image, shadows, shadows.identity, threads=NETWORK_THREADS, progress=progress
+    )
+    return assemble(working, views, layers.identity, transmission)
 
 
-def assemble(scan: WorkingScan, views: Sequence[View], model: ModelIdentity) -> Result:
-    """Fuse what the views say, whichever runtime applied the network."""
+def assemble(
+    scan: WorkingScan, views: Sequence[View], model: ModelIdentity, transmission: Transmission | None = None
+) -> Result:
+    """Fuse what the networks say, whichever runtime applied them. Without `transmission`, nothing is shadowed."""
     evidence = np.empty(views[0].beneath.shape, np.uint8)
     fibroglandular = np.empty(scan.image.shape, np.uint8)
 
@@ -52,4 +60,7 @@ def assemble(scan: WorkingScan, views: Sequence[View], model: ModelIdentity) -> 
     with ThreadPoolExecutor(THREADS) as pool:
         list(pool.map(average_frame, range(len(scan.image))))
     surfaces = fuse(views, scan)
-    return Result(scan, surfaces, evidence, fibroglandular, trusted_columns(surfaces), model)
+    transmission = transmission or Transmission(np.full_like(scan.image, 255), ModelIdentity("none", ""))
+    surfaces = carry_across_shadows(surfaces, views, transmission, row_mm=scan.row_mm)
+    trusted = seen_columns(surfaces) & (reaching(transmission, surfaces.depth_mm[1], row_mm=scan.row_mm) >= DEEP_SHADOW)
+    return Result(scan, surfaces, evidence, fibroglandular, trusted, transmission, model)

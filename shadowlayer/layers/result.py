@@ -10,6 +10,7 @@ from shadowlayer.bundle import ModelIdentity
 from shadowlayer.layers import labelmaps
 from shadowlayer.layers.grid import WorkingScan
 from shadowlayer.layers.measurements import Measurements, fibroglandular_thickness_mm, measure
+from shadowlayer.layers.shadowing import Transmission
 from shadowlayer.layers.surfaces import Surfaces
 
 EVIDENCE_STEPS_PER_NAT = 20
@@ -24,7 +25,7 @@ class Result:
         evidence: `uint8`, (3, sweep, depth, lateral): -log of the probability that a boundary lies at the top edge
             of each voxel, averaged over the views, in steps of `1 / EVIDENCE_STEPS_PER_NAT`.
         fibroglandular: `uint8`, (sweep, depth, lateral): a probability, with 255 for 1.
-        trusted: (sweep, lateral): the columns that density is measured in.
+        trusted: (sweep, lateral): the columns that density is measured in: seen whole, and not deeply shadowed.
     """
 
     scan: WorkingScan
@@ -32,6 +33,7 @@ class Result:
     evidence: np.ndarray
     fibroglandular: np.ndarray
     trusted: np.ndarray
+    transmission: Transmission
     model: ModelIdentity
 
     @cached_property

@@ -15,10 +15,6 @@ from collections.abc import Callable
 
 import numpy as np
 
-VERSION = "1"
-VERSION_KEY = "shadowlayer_layer_signature"
-OPSET = 18
-INPUT, OUTPUT = "image", "pred"
 SIZE_MULTIPLE = 32
 NO_CONTACT, FIBROGLANDULAR = 0, 5
 

@@ -1,6 +1,6 @@
 """The shape of one simulated breast: every surface as a (sweep, lateral) map of depths in mm."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -49,7 +49,7 @@ class AnatomyBuilder:
         self.y, self.x = np.meshgrid(sweep_mm, lateral_mm, indexing="ij")
         self.half_mm = np.array([sweep_mm[-1], lateral_mm[-1]]) + np.array([_pitch(sweep_mm), _pitch(lateral_mm)]) / 2
 
-    def build(self) -> Anatomy:
+    def build(self, shadowing_masses: int = 0) -> Anatomy:
         uniform, wave = self.rng.uniform, self.noise.map
         from_nipple_mm = self._distance_mm(uniform(-0.45, 0.45, 2) * self.half_mm)
         nipple = smoothstep((uniform(4, 7) - from_nipple_mm) / 2)
@@ -63,6 +63,7 @@ class AnatomyBuilder:
         lobules = self._lobules(fat + rim * (muscle_top + 1 - fat))
         first = np.clip(lobules[0] + 0.2 * wave(4), skin + 0.5, muscle_top)
         masses = tuple(self._mass(first, muscle_top) for _ in range(self.rng.choice(4, p=[0.3, 0.35, 0.2, 0.15])))
+        masses += tuple(self._shadowing(self._mass(first, muscle_top)) for _ in range(shadowing_masses))
         first = np.maximum(self._lifted_over(first, masses), skin + 0.5)
         retromammary = np.clip(uniform(0, 0.45) + 0.13 * wave(22), 0, 0.8) * (muscle_top - first)
         rib, rib_drop = self._ribs()
@@ -125,6 +126,10 @@ class AnatomyBuilder:
             echo_db=-24.0 if is_cyst else uniform(-15, -6),
             loss_db_per_mm=-uniform(1, 3) / height if is_cyst else uniform(0, 10) / height,
         )
+
+    def _shadowing(self, mass: Mass) -> Mass:
+        """A solid mass that takes 20 to 40 dB through its middle."""
+        return replace(mass, echo_db=-12.0, loss_db_per_mm=self.rng.uniform(10, 20) / mass.radii_mm[1])
 
     def _lifted_over(self, first_mm: np.ndarray, masses: tuple[Mass, ...]) -> np.ndarray:
         """Masses grow in the parenchyma, so they push its top ahead of them."""

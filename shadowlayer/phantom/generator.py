@@ -47,12 +47,13 @@ def make_phantom(
     *,
     shape: tuple[int, int, int] = DEFAULT_SHAPE,
     extent_mm: Triple = INVENIA_EXTENT_MM,
+    shadowing_masses: int = 0,
     progress: Progress = silent,
 ) -> Phantom:
     """Simulate a whole-breast scan. `shape` and `extent_mm` are (sweep, depth, lateral).
 
     The seed and the extent decide the breast and the scanner's settings; the shape only decides how finely they
-    are sampled.
+    are sampled. `shadowing_masses` adds that many masses with a deep shadow behind them.
 
     Example:
         >>> phantom = make_phantom(7, shape=INVENIA_SHAPE)
@@ -68,7 +69,7 @@ def make_phantom(
     sweep, lateral = sweep - extent_mm[0] / 2, lateral - extent_mm[2] / 2
     rng = np.random.default_rng(seed)
     noise = Noise(rng, sweep, lateral)
-    anatomy = AnatomyBuilder(rng, noise, sweep, lateral).build()
+    anatomy = AnatomyBuilder(rng, noise, sweep, lateral).build(shadowing_masses)
     tissue = Tissue(rng, noise, anatomy, (sweep, depth, lateral))
     scanner = Scanner(rng, depth, lateral, spacing_mm)
 

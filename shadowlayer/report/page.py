@@ -1,17 +1,17 @@
-"""Filling the report's template."""
+"""What all reports share: one HTML page that needs no other file, no script and no network."""
 
+import base64
+import io
 from html import escape
+from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
+from PIL import Image
 
 from shadowlayer import __version__
-from shadowlayer.layers.labels import FIBROGLANDULAR_COLOUR, Layer
-from shadowlayer.layers.result import Result
-from shadowlayer.report.figures import css_colour, map_figures, slice_figures
 
 
-def render_report(result: Result) -> str:
-    """One HTML page that needs no other file, no script and no network."""
+def render(template: str, **values: Any) -> str:
     environment = Environment(
         loader=PackageLoader("shadowlayer.report"),
         autoescape=True,
@@ -20,21 +20,22 @@ def render_report(result: Result) -> str:
         lstrip_blocks=True,
     )
     environment.filters |= {"colour": css_colour, "figure": _figure}
-    return environment.get_template("report.html").render(
-        scan=result.scan,
-        measured=result.measurements,
-        model=result.model,
-        slices=slice_figures(result),
-        maps=map_figures(result),
-        layers=list(Layer),
-        gland_colour=FIBROGLANDULAR_COLOUR,
-        version=__version__,
-    )
+    return environment.get_template(template).render(version=__version__, **values)
 
 
 def marked_stale(page: bytes, note: str) -> bytes:
     """An earlier report with `note` as a banner."""
     return page.replace(b"<main>", f'<main><p class="stale">{escape(note)}</p>'.encode(), 1)
+
+
+def css_colour(colour: tuple[int, int, int]) -> str:
+    return f"#{bytes(colour).hex()}"
+
+
+def data_url(image: Image.Image, file_format: str) -> str:
+    buffer = io.BytesIO()
+    image.save(buffer, file_format, quality=85)
+    return f"data:image/{file_format.lower()};base64,{base64.b64encode(buffer.getvalue()).decode()}"
 
 
 def _figure(value: float | None, unit: str) -> str:

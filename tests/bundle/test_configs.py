@@ -9,7 +9,7 @@ from monai.bundle import ConfigWorkflow, verify_net_in_out
 import shadowlayer
 from helpers import RESULT_FILES, names_in, python, read_array
 from shadowlayer.bundle import identify, shipped_bundle
-from shadowlayer.layers.network import LayerNetwork
+from shadowlayer.networks import Networks
 from shadowlayer_monai.networks import LayerNet
 from shadowlayer_monai.workflows import with_weights
 
@@ -86,7 +86,7 @@ def test_training_leaves_a_bundle_without_code_that_parses(trained, phantom):
     assert not list(trained.rglob("*.py"))
     assert set(json.loads((trained / "scores.json").read_text())["cases"]) == {"p1", "p3"}
     assert shadowlayer.parse(phantom.scan, bundle=trained).model == identify(trained, "models/model.onnx")
-    assert identify(trained, "models/model.onnx").version != LayerNetwork().identity.version
+    assert identify(trained, "models/model.onnx").version != Networks().layers.identity.version
 
 
 def test_a_trained_bundles_config_uses_its_own_weights_after_a_move(trained, scan_file, tmp_path):
@@ -107,7 +107,7 @@ def test_onnx_gives_what_torch_gives(trained, shape):
     slices = torch.rand(shape, generator=torch.Generator().manual_seed(0))
     for bundle in (trained, shipped_bundle()):
         expected = with_weights(LayerNet(), bundle).eval()(slices).detach().numpy()
-        assert np.abs(LayerNetwork(bundle)(slices.numpy()) - expected).max() < 1e-3
+        assert np.abs(Networks(bundle).layers(slices.numpy()) - expected).max() < 1e-3
         assert expected.min() > -1e-5
         assert expected[:, 1:5].sum(axis=1) == pytest.approx(1, abs=1e-5)
         assert b"networks.py" not in (bundle / "models/model.onnx").read_bytes()

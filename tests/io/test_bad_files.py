@@ -68,8 +68,9 @@ def test_a_series_is_not_a_volume(tmp_path, capfd):
     nibabel.Nifti1Image(np.ones((9, 9, 9, 3), "u1"), np.eye(4)).to_filename(tmp_path / "a.nii")
     assert_refused(tmp_path / "a.nii", capfd, "series")
     header = "NRRD0004\ntype: uint8\ndimension: 3\nsizes: 2 2 2\nkinds: domain domain time\nencoding: raw\n\n"
-    (tmp_path / "a.nrrd").write_text(header + "x" * 8)
-    assert_refused(tmp_path / "a.nrrd", capfd, "clip")
+    (tmp_path / "a.nrrd").write_text(header + "abcdefgh")
+    with pytest.raises(InputError, match="clip"):
+        shadowlayer.parse(shadowlayer.read(tmp_path / "a.nrrd", spacing="9,9,9"))
 
 
 @pytest.mark.parametrize("shape", [(30, 99, 99), (99, 99)])

@@ -11,7 +11,7 @@ from helpers import RESULT_FILES, names_in, read_array, write_image
 from shadowlayer.errors import InputError, OutputError
 from shadowlayer.io import result_file, result_folder
 from shadowlayer.io.names import scan_name
-from shadowlayer.report.page import render_report
+from shadowlayer.report.layers import render_report
 
 
 def test_a_saved_result_reopens_whole(result, tmp_path):

@@ -8,6 +8,7 @@ import shadowlayer
 from helpers import SAMPLE, read_array
 from shadowlayer.bundle import shipped_bundle
 from shadowlayer.layers.measurements import density_of_label_maps
+from shadowlayer.resampling import resize_plane
 
 
 def test_the_sample_is_parsed_like_its_truth(network):
@@ -23,8 +24,9 @@ def test_the_figures_are_those_of_the_label_maps(phantom, result):
     labels, measured = result.labels(), result.measurements
     volumes_ml = np.bincount(labels.ravel())[1:] * np.prod(phantom.scan.spacing_mm) / 1000
     assert list(measured.layer_volumes_ml.values()) == pytest.approx(volumes_ml, rel=0.02)
+    trusted = resize_plane(result.trusted, labels.shape[::2])[:, None] > 0.5
     assert measured.density_percent == pytest.approx(
-        density_of_label_maps(labels, result.fibroglandular_mask()), abs=0.7
+        density_of_label_maps(labels * trusted, result.fibroglandular_mask()), abs=0.7
     )
 
 
@@ -48,5 +50,5 @@ def test_noise_gets_no_density(network):
 
 
 def test_sizes_stay_within_their_limits():
-    assert max(file.stat().st_size for file in (shipped_bundle() / "models").iterdir()) < 10e6
+    assert max(file.stat().st_size for file in (shipped_bundle() / "models").rglob("*")) < 10e6
     assert sum(file.stat().st_size for file in SAMPLE.parent.rglob("*")) < 3e6

@@ -1,5 +1,7 @@
 """Fusion, label maps and measurements, with the network replaced by known answers."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from scipy.special import ndtr
@@ -9,6 +11,7 @@ from shadowlayer.bundle import ModelIdentity
 from shadowlayer.layers.grid import prepare
 from shadowlayer.layers.parser import assemble
 from shadowlayer.layers.result import EVIDENCE_STEPS_PER_NAT
+from shadowlayer.layers.shadowing import Transmission
 from shadowlayer.layers.views import View, centre_and_spread, read_views
 
 MODEL = ModelIdentity("test", "")
@@ -90,7 +93,7 @@ def test_any_views_give_ordered_surfaces_and_labels_on_the_input_grid(seed):
         )
         for _ in range(2)
     ]
-    result = assemble(scan, views, MODEL)
+    result = assemble(scan, views, MODEL, Transmission(rng.integers(60, 255, scan.image.shape, dtype="u1"), MODEL))
     labels = result.labels()
     assert (np.diff(result.surfaces.depth_mm, axis=0) >= 0).all()
     assert result.surfaces.depth_mm.min() >= 0
@@ -121,3 +124,40 @@ def test_both_views_put_each_column_back_where_it_came_from():
     for view in (axial, sagittal):
         assert np.array_equal(view.depth, [depth] * 3)
         assert np.array_equal(view.fibroglandular, image > 0)
+
+
+def shadow_under(scan, depth_mm, columns):
+    values = np.full_like(scan.image, 255)
+    values[:, round(depth_mm / scan.row_mm) :, columns] = 40
+    return Transmission(values, MODEL)
+
+
+def test_deep_shadow_above_the_muscle_is_left_out_and_under_the_ribs_is_not():
+    scan = grey_scan()
+    views = [view_of(scan, [10, 25, 30], gland=np.arange(50) >= 10)]
+    lesion, rib = (assemble(scan, views, MODEL, shadow_under(scan, mm, np.s_[:10])).measurements for mm in (12, 30))
+    assert (lesion.shadowed_percent, lesion.excluded_percent, lesion.density_percent) == (20, 20, 60)
+    assert "lesion" in lesion.warnings[0]
+    assert (rib.shadowed_percent, rib.density_percent, rib.warnings) == (0, 48, ())
+
+
+def test_density_is_withheld_when_shadow_leaves_too_little():
+    scan = grey_scan()
+    measured = assemble(scan, [view_of(scan, [10, 25, 30])], MODEL, shadow_under(scan, 5, np.s_[:45])).measurements
+    assert measured.density_percent is None
+    assert "90% of the columns are deeply shadowed" in measured.warnings[0]
+
+
+def test_a_guess_in_a_shadow_gives_way_to_its_neighbours_and_to_a_surer_view():
+    scan, hidden = grey_scan(), (np.arange(50) >= 20) & (np.arange(50) < 25)
+    lifted = view_of(scan, np.array([10, 25, 30])[:, None, None] - np.array([0, 6, 6])[:, None, None] * hidden)
+    unsure = replace(lifted, spread=lifted.spread + 20 * hidden)
+    shadow = shadow_under(scan, 11, hidden)
+
+    def second_mm(*views, transmission=shadow):
+        return assemble(scan, views, MODEL, transmission).surfaces.depth_mm[1, 10, 22]
+
+    assert second_mm(unsure, transmission=None) == pytest.approx(19, abs=0.1)
+    assert second_mm(unsure) == pytest.approx(25, abs=0.7)
+    assert second_mm(unsure, view_of(scan, [10, 25, 30])) == pytest.approx(25, abs=0.1)
+    assert second_mm(lifted) == pytest.approx(19, abs=0.3)

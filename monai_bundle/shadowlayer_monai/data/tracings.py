@@ -1,16 +1,13 @@
 """Hand-held pictures with traced boundaries. The format is described in the bundle's `recipe/README.md`."""
 
-import csv
 import json
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Collection
 from dataclasses import dataclass
-from itertools import zip_longest
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from PIL import Image, ImageDraw
 from scipy import ndimage
 
 from shadowlayer import read
@@ -20,6 +17,7 @@ from shadowlayer.io.scan import Scan
 from shadowlayer.layers.grid import prepare
 from shadowlayer.resampling import resize_plane
 from shadowlayer_monai.data.cases import UNKNOWN_GLAND, Case
+from shadowlayer_monai.data.label_files import fill_polygons, read_rows
 
 _WEIGHTS = {"high": 1.0, "medium": 1.0, "low": 0.5}
 _FINENESS = 3
@@ -84,15 +82,12 @@ class Tracing:
         )
 
     def _fibroglandular(self, rows: int, columns: int) -> np.ndarray:
-        mask = Image.new("L", (columns, rows))
-        for key, value in (("polygons", UNKNOWN_GLAND - 1), ("holes", 0)):
-            for polygon in self.labels["fibroglandular"].get(key, []):
-                ImageDraw.Draw(mask).polygon([(x * columns, y * rows) for x, y in polygon], fill=value)
+        mask = fill_polygons(self.labels["fibroglandular"], (rows, columns)) * np.uint8(UNKNOWN_GLAND - 1)
         mass_file = self.picture.parent.parent / "masses" / self.picture.name
         if not mass_file.exists():
-            return np.array(mask)
+            return mask
         mass = resize_plane((decode(mass_file).array > 0).astype(np.float32), (rows, columns)) > 0.5
-        return np.where(mass, UNKNOWN_GLAND, np.array(mask)).astype(np.uint8)
+        return np.where(mass, UNKNOWN_GLAND, mask).astype(np.uint8)
 
 
 def list_tracings(pictures_dir: str | Path | None, tracings_dir: str | Path) -> list[Tracing]:
@@ -101,7 +96,7 @@ def list_tracings(pictures_dir: str | Path | None, tracings_dir: str | Path) -> 
         return []
     labels, table = json.loads(Path(tracings_dir, "labels.json").read_bytes()), Path(tracings_dir, "cases.csv")
     tracings: dict[str, Tracing] = {}
-    for line, row in _rows(table):
+    for line, row in read_rows(table, ("name", "fold", "pixel_mm")):
         name = row["name"]
         if name in tracings or name not in labels:
             problem = "is listed twice" if name in tracings else "is not in labels.json"
@@ -113,21 +108,6 @@ def list_tracings(pictures_dir: str | Path | None, tracings_dir: str | Path) -> 
     if not tracings:
         raise InputError(f"{table} lists no pictures")
     return list(tracings.values())
-
-
-def _rows(table: Path) -> Iterator[tuple[int, dict[str, str]]]:
-    """Each row that is not empty, with its line number."""
-    with table.open(encoding="utf-8-sig", errors="replace", newline="") as file:
-        lines = file.readlines()
-        reader = csv.reader(lines, delimiter=max(",;\t", key="".join(lines[:1]).count), skipinitialspace=True)
-        rows = ([cell.strip() for cell in cells] for cells in reader if "".join(cells).strip())
-        header = [cell.lower() for cell in next(rows, [])]
-        if not {"name", "fold", "pixel_mm"} <= set(header):
-            raise InputError(f"{table} must be UTF-8 and begin with the columns name, fold and pixel_mm")
-        for cells in rows:
-            if any(cells[len(header) :]):
-                raise InputError(f"{table}, line {reader.line_num}: more cells than columns; write 0.08, not 0,08")
-            yield reader.line_num, dict(zip_longest(header, cells, fillvalue=""))
 
 
 def training_pictures(tracings: list[Tracing], held_out_folds: Collection[int]) -> list[Case]:

@@ -1,7 +1,5 @@
-"""The report's pictures: slices with their boundaries, and coronal maps."""
+"""The report of `parse`: density, slices with their boundaries, and coronal maps."""
 
-import base64
-import io
 from dataclasses import dataclass
 
 import numpy as np
@@ -11,11 +9,14 @@ from shadowlayer.layers.labels import FIBROGLANDULAR_COLOUR, Layer
 from shadowlayer.layers.measurements import HALF
 from shadowlayer.layers.previews import Preview
 from shadowlayer.layers.result import Result
+from shadowlayer.layers.shadowing import reaching
+from shadowlayer.report.page import css_colour, data_url, render
 from shadowlayer.resampling import resize_plane
 
 _TINT_PIXELS_PER_MM = 4
 _THICKNESS_RAMP = ("#0d1b3e", "#24589c", "#3fa7b8", "#b9e3b0", "#fdfbd4")
 _DENSITY_RAMP = ("#15201b", "#1d5c43", "#35a06a", "#9fdc9a", "#f6fdea")
+_SHADOW_RAMP = ("#14181f", "#2b3f7a", "#5b7fe0", "#b4c8ff", "#ffffff")
 _UNCERTAINTY_RAMP = ("#1a1423", "#63276b", "#c8445c", "#f7a04a", "#fff4c2")
 
 
@@ -41,8 +42,17 @@ class MapFigure:
     top: str
 
 
-def css_colour(colour: tuple[int, int, int]) -> str:
-    return f"#{bytes(colour).hex()}"
+def render_report(result: Result) -> str:
+    return render(
+        "layers.html",
+        result=result,
+        scan=result.scan,
+        measured=result.measurements,
+        slices=slice_figures(result),
+        maps=map_figures(result),
+        layers=list(Layer),
+        gland_colour=FIBROGLANDULAR_COLOUR,
+    )
 
 
 def slice_figures(result: Result) -> list[SliceFigure]:
@@ -65,7 +75,7 @@ def _slice_figure(result: Result, preview: Preview) -> SliceFigure:
         across_mm=(index + 0.5) * scan.spacing_mm[across],
         width_mm=width_mm,
         depth_mm=depth_mm,
-        image=_data_url(Image.fromarray(preview.image), "JPEG"),
+        image=data_url(Image.fromarray(preview.image), "JPEG"),
         tint=_tint(plane(result.fibroglandular), line(surfaces.edges_mm), width_mm, depth_mm),
         lines=[
             (css_colour(layer.colour), _path(depths, shown, pitch_mm))
@@ -94,7 +104,7 @@ def _tint(probability: np.ndarray, edges_mm: np.ndarray, width_mm: float, depth_
     mask = (resize_plane(probability, (rows, columns)) >= HALF) & (z >= top) & (z < bottom)
     image = Image.fromarray(mask.view(np.uint8))
     image.putpalette([0, 0, 0, 0, *FIBROGLANDULAR_COLOUR, 255], "RGBA")
-    return _data_url(image, "PNG")
+    return data_url(image, "PNG")
 
 
 def map_figures(result: Result) -> list[MapFigure]:
@@ -105,11 +115,15 @@ def map_figures(result: Result) -> list[MapFigure]:
     density = 100 * result.fibroglandular_mm / np.maximum(fat_mm + parenchyma_mm, 1e-3)
     thickest_mm = 5 * np.ceil(np.percentile([fat_mm, parenchyma_mm, muscle_mm], 99.5) / 5 + 0.01)
 
-    def figure(title: str, values: np.ndarray, ramp: tuple[str, ...], top: float, unit: str) -> MapFigure:
+    reached = reaching(result.transmission, result.surfaces.depth_mm[1], row_mm=result.scan.row_mm)
+
+    def figure(
+        title: str, values: np.ndarray, ramp: tuple[str, ...], top: float, unit: str, shown: np.ndarray = result.trusted
+    ) -> MapFigure:
         stops = np.array([list(bytes.fromhex(colour[1:])) for colour in ramp]).T
         channels = [np.interp(values, np.linspace(0, top, len(ramp)), channel) for channel in stops]
-        pixels = np.dstack([*channels, 255 * result.trusted]).astype(np.uint8)
-        return MapFigure(title, _data_url(Image.fromarray(pixels), "PNG"), ramp, f"{top:g}{unit}")
+        pixels = np.dstack([*channels, 255 * shown]).astype(np.uint8)
+        return MapFigure(title, data_url(Image.fromarray(pixels), "PNG"), ramp, f"{top:g}{unit}")
 
     return [
         figure("Density", density, _DENSITY_RAMP, 100, "%"),
@@ -121,19 +135,14 @@ def map_figures(result: Result) -> list[MapFigure]:
             " mm",
         ),
         figure(
-            "Breast thickness",
-            fat_mm + parenchyma_mm,
-            _THICKNESS_RAMP,
-            10 * np.ceil(result.scan.extent_mm[1] / 10),
-            " mm",
+            "Shadow above the muscle: brightness lost",
+            100 * (1 - reached),
+            _SHADOW_RAMP,
+            100,
+            "%",
+            result.surfaces.contact,
         ),
         figure("Fat thickness", fat_mm, _THICKNESS_RAMP, thickest_mm, " mm"),
         figure("Parenchyma thickness", parenchyma_mm, _THICKNESS_RAMP, thickest_mm, " mm"),
         figure("Muscle thickness", muscle_mm, _THICKNESS_RAMP, thickest_mm, " mm"),
     ]
-
-
-def _data_url(image: Image.Image, file_format: str) -> str:
-    buffer = io.BytesIO()
-    image.save(buffer, file_format, quality=85)
-    return f"data:image/{file_format.lower()};base64,{base64.b64encode(buffer.getvalue()).decode()}"

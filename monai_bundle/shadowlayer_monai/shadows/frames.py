@@ -1,0 +1,142 @@
+"""The frames that shadow networks learn from: a user's folder, traced breast pictures, and phantoms."""
+
+import json
+import zlib
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from shadowlayer import read
+from shadowlayer.errors import InputError
+from shadowlayer.io.names import scan_name, scans_in
+from shadowlayer.io.reader import decode
+from shadowlayer.io.scan import Scan
+from shadowlayer.resampling import resize_plane
+from shadowlayer.shadows.frames import unit_frames
+from shadowlayer_monai.data.label_files import fill_polygons, read_rows
+from shadowlayer_monai.data.tracings import Tracing
+from shadowlayer_monai.data.volumes import load_volumes, volume_folders
+
+KEPT_SIZE = 176
+"""Frames are kept a little above 128, so that a crop is not blown up."""
+
+_FOLDS = 5
+_PHANTOM_SLICES = 12
+_PHANTOM_SHADOW = 0.45
+
+
+@dataclass(frozen=True, eq=False)
+class Frame:
+    """A `uint8` image of `KEPT_SIZE`, and its shadows from 0 to 255, or None if it has no label."""
+
+    image: np.ndarray
+    mask: np.ndarray | None
+
+    @classmethod
+    def of(cls, pixels: np.ndarray, mask: np.ndarray | None) -> "Frame":
+        image = np.rint(255 * unit_frames(pixels[None], KEPT_SIZE)[0][0]).astype(np.uint8)
+        return cls(image, None if mask is None else resize_plane(mask * np.uint8(255), image.shape))
+
+
+@dataclass(frozen=True, eq=False)
+class Picture:
+    """A picture's file, and its label: polygons, a mask's file, or None."""
+
+    file: Path
+    patient: str
+    fold: int
+    label: dict[str, Any] | Path | None
+
+    def read(self) -> tuple[Scan, np.ndarray | None]:
+        """The picture, and where it is shadowed."""
+        try:
+            scan = read(self.file)
+            if not scan.is_picture:
+                raise InputError("it has several frames; training takes single pictures")
+            if not isinstance(self.label, Path):
+                return scan, None if self.label is None else fill_polygons(self.label, scan.voxels.shape[1:])
+            mask = decode(self.label)
+            if mask.grid.size != scan.geometry.grid.size:
+                raise InputError("its mask has another size")
+            return scan, scan.geometry.beam_view(mask.array)[0] > 0
+        except InputError as error:
+            raise InputError(f"{self.file}: {error}") from error
+
+    @cached_property
+    def frame(self) -> Frame:
+        scan, mask = self.read()
+        return Frame.of(scan.voxels[0], mask)
+
+
+def list_pictures(dataset_dir: str | Path | None) -> list[Picture]:
+    """The pictures in a folder or in its `images/`, with labels from `masks/` or `labels.json` where there are any."""
+    if dataset_dir is None:
+        return []
+    folder = Path(dataset_dir)
+    files = scans_in(folder / "images" if (folder / "images").is_dir() else folder)
+    if not files:
+        raise InputError(f"there are no pictures in {folder} or in its images/")
+    outlines = json.loads((folder / "labels.json").read_bytes()) if (folder / "labels.json").exists() else {}
+    labels = {name: entry.get("shadows") for name, entry in outlines.items()} | {
+        scan_name(file): file for file in scans_in(folder / "masks")
+    }
+    patients = _patients(folder / "cases.csv", [scan_name(file) for file in files])
+    return [Picture(file, *patients[scan_name(file)], labels.get(scan_name(file))) for file in files]
+
+
+def _patients(table: Path, names: Sequence[str]) -> dict[str, tuple[str, int]]:
+    """Each picture's patient and fold. By default each picture is a patient, and patients are dealt into folds."""
+    rows = (
+        {row["name"]: row for _, row in read_rows(table, ("name",))} if table.exists() else {name: {} for name in names}
+    )
+    if missing := [name for name in names if name not in rows]:
+        raise InputError(f"{table} lacks {len(missing)} of the pictures, such as {missing[0]!r}")
+    patient_of = {name: rows[name].get("patient") or name for name in names}
+    dealt = sorted(set(patient_of.values()), key=lambda patient: zlib.crc32(patient.encode()))
+    dealt_folds = {patient: str(index % _FOLDS) for index, patient in enumerate(dealt)}
+    folds: dict[str, str] = {}
+    for name, patient in patient_of.items():
+        fold = rows[name].get("fold", dealt_folds[patient]).removesuffix(".0")
+        if not fold.isdecimal() or folds.setdefault(patient, fold) != fold:
+            raise InputError(
+                f"{table}: every picture of {patient!r} needs the same whole number as its fold, not {fold!r}"
+            )
+    return {name: (patient, int(folds[patient])) for name, patient in patient_of.items()}
+
+
+def traced_pictures(tracings: Sequence[Tracing]) -> list[Picture]:
+    return [Picture(item.picture, item.picture.stem, item.fold, item.labels.get("shadows")) for item in tracings]
+
+
+def training_frames(
+    pictures: Sequence[Picture], left_out_folds: Collection[int], most_labels: int | None = None
+) -> list[Frame]:
+    """The frames of the other folds. With `most_labels`, labels are kept patient by patient up to that number."""
+    kept = sorted((p for p in pictures if p.fold not in left_out_folds), key=lambda p: zlib.crc32(p.patient.encode()))
+    surplus = (
+        set() if most_labels is None else set([picture for picture in kept if picture.label is not None][most_labels:])
+    )
+    return [replace(picture.frame, mask=None) if picture in surplus else picture.frame for picture in kept]
+
+
+def frames_of_folds(pictures: Sequence[Picture], folds: Collection[int]) -> list[Frame]:
+    return [picture.frame for picture in pictures if picture.fold in folds]
+
+
+def phantom_frames(phantoms_dir: str | Path | None, cache_dir: str | Path) -> list[Frame]:
+    """Axial slices as `parse` shows them to the network, labelled where under 45% of the echo is left."""
+    frames = []
+    for folder, case in zip(volume_folders(phantoms_dir), load_volumes(phantoms_dir, cache_dir), strict=True):
+        transmission = decode(folder / "transmission.nrrd").array
+        for share in (np.arange(_PHANTOM_SLICES) + 0.5) / _PHANTOM_SLICES:
+            index = int(share * len(case.image))
+            truth = resize_plane(
+                transmission[int((index + 0.5) / len(case.image) * len(transmission))], case.image.shape[1:]
+            )
+            in_view = np.logical_or.accumulate(case.image[index] > 0, axis=0)
+            frames.append(Frame.of(case.image[index], (truth < 255 * _PHANTOM_SHADOW) & in_view))
+    return frames

@@ -1,0 +1,31 @@
+"""The files of `shadows`."""
+
+from dataclasses import asdict
+from pathlib import Path
+
+from shadowlayer.io.folders import publish, write_report
+from shadowlayer.io.nrrd_writer import write_nrrd
+from shadowlayer.report.shadows import render_shadow_report
+from shadowlayer.shadows.estimate import Shadows
+
+_MASK_FILE = "shadow_mask.nrrd"
+_ESTIMATE = {"ShadowLayer_Estimate": "texture in shadows is invented; not for diagnosis or measurement"}
+
+
+def save_shadows(shadows: Shadows, folder: Path) -> None:
+    grid = shadows.geometry.grid
+    record = {
+        "command": "shadows",
+        "method": shadows.method,
+        "model": asdict(shadows.model) if shadows.model else None,
+        "source_key": shadows.source_key,
+        "warnings": [],
+        **asdict(shadows.measurements),
+    }
+    writers = [
+        lambda stage: write_nrrd(stage / "transmission.nrrd", shadows.transmission(), grid, {}),
+        lambda stage: write_nrrd(stage / "shadow_free.nrrd", shadows.shadow_free(), grid, _ESTIMATE),
+        lambda stage: write_nrrd(stage / _MASK_FILE, shadows.mask(), grid, {}),
+        lambda stage: write_report(stage, render_shadow_report(shadows)),
+    ]
+    publish(folder, writers, record, label_maps=(_MASK_FILE,))

@@ -1,0 +1,1 @@
+"""Acoustic shadows: where they are, how dark, and the image without them."""

@@ -1,0 +1,119 @@
+"""A scan in, its shadows out."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from shadowlayer.bundle import ModelIdentity
+from shadowlayer.errors import InputError, OptionError
+from shadowlayer.io.scan import Geometry, Scan
+from shadowlayer.networks import NETWORK_THREADS, BundleOption, Networks
+from shadowlayer.progress import Progress, silent
+from shadowlayer.resampling import resize_plane, resize_volume
+from shadowlayer.shadows.frames import CLEAN, FRAME_SIZE, SCORE, TRANSMISSION, Method, apply_method, unit_frames
+from shadowlayer.shadows.quality import ShadowMeasurements, measure_shadows
+
+METHODS = ("network", "random-walk", "geometric")
+MAX_CLIP_PIXELS = 300_000_000
+
+
+@dataclass(frozen=True, eq=False)
+class Shadows:
+    """The shadows of a picture, a clip or a volume.
+
+    Its three images are in the file's axis order, slowest axis first, on `geometry`: the input's own grid, or for a
+    volume one with coarser frames in the same space.
+
+    Attributes:
+        voxels: The input on that grid, in beam order.
+        frames, grey_range, maps: The method's input, the greys that are its 0 and 1, and its output.
+        model: None for a method without training.
+    """
+
+    name: str
+    source_key: str | None
+    geometry: Geometry
+    voxels: np.ndarray
+    frames: np.ndarray
+    grey_range: tuple[float, float]
+    maps: np.ndarray
+    method: str
+    model: ModelIdentity | None
+
+    @cached_property
+    def measurements(self) -> ShadowMeasurements:
+        return measure_shadows(self.frames, self.maps)
+
+    def transmission(self) -> np.ndarray:
+        """`float32`: the grey value as a share of what it would be without shadows, so 1 is no shadow."""
+        # Steps of 1/256 are far finer than the estimate, and compress many times better and faster.
+        return self._stacked(np.float32, lambda index: np.rint(256 * self._frame_map(index, TRANSMISSION)) / 256)
+
+    def mask(self) -> np.ndarray:
+        """`uint8`: 1 is shadow."""
+        return self._stacked(np.uint8, lambda index: self._frame_map(index, SCORE) > 0.5)
+
+    def shadow_free(self) -> np.ndarray:
+        """An estimate with invented texture, in the input's own greys. Never measure it."""
+        return self._stacked(self.voxels.dtype.newbyteorder("="), self.shadow_free_frame)
+
+    def save(self, folder: str | Path) -> Path:
+        """Write the three images, the measurements and the report into `folder`, whole or not at all."""
+        from shadowlayer.io.shadow_folder import save_shadows  # It imports this module.
+
+        save_shadows(self, Path(folder))
+        return Path(folder)
+
+    def _frame_map(self, index: int, channel: int) -> np.ndarray:
+        return resize_plane(self.maps[index, channel], self.voxels.shape[1:]).clip(0, 1)
+
+    def shadow_free_frame(self, index: int) -> np.ndarray:
+        """Since image = s * clean, clean = image + (1 - s) * clean: detail outside shadows stays as it is."""
+        (low, high), frame = self.grey_range, self.voxels[index]
+        lost = resize_plane((1 - self.maps[index, TRANSMISSION]) * self.maps[index, CLEAN], frame.shape)
+        restored = np.minimum(frame + (high - low) * lost, frame.max())
+        return restored if frame.dtype.kind == "f" else np.rint(restored)
+
+    def _stacked(self, dtype: DTypeLike, frame_at: Callable[[int], np.ndarray]) -> np.ndarray:
+        array = np.empty(self.geometry.grid.size[::-1], dtype)
+        for index, frame in enumerate(self.geometry.beam_view(array)):
+            frame[...] = frame_at(index)
+        return array
+
+
+def estimate_shadows(
+    scan: Scan, *, method: str = "network", bundle: BundleOption = None, progress: Progress = silent
+) -> Shadows:
+    """Find the shadows in any B-mode picture, clip or volume, frame by frame. No spacing is needed.
+
+    Args:
+        method: `"network"`, `"geometric"`, or `"random-walk"`, which needs the `train` extra.
+        bundle: A trained bundle's folder, or its `Networks`. By default, the shipped one.
+    """
+    apply, model = _choose_method(method, Networks.of(bundle))
+    if scan.is_clip and scan.voxels.size > MAX_CLIP_PIXELS:
+        raise InputError(f"the clip has more than {MAX_CLIP_PIXELS:,} pixels; cut it into shorter ones")
+    if not (scan.is_picture or scan.is_clip):
+        shape = (len(scan.voxels), *np.minimum(scan.voxels.shape[1:], FRAME_SIZE).tolist())
+        scan = replace(scan, voxels=resize_volume(scan.voxels, shape), geometry=scan.geometry.resized(shape))
+    frames, low, high = unit_frames(scan.voxels)
+    maps = apply_method(frames, apply, threads=NETWORK_THREADS, progress=progress)
+    return Shadows(scan.name, scan.source_key, scan.geometry, scan.voxels, frames, (low, high), maps, method, model)
+
+
+def check_method(method: str) -> None:
+    if method not in METHODS:
+        raise OptionError(f"--method takes {', '.join(METHODS)}, not {method!r}")
+
+
+def _choose_method(method: str, networks: Networks) -> tuple[Method, ModelIdentity | None]:
+    check_method(method)
+    if method == "network":
+        return networks.shadows, networks.shadows.identity
+    from shadowlayer.shadows import classical  # It loads SciPy, which the network does without.
+
+    return (classical.geometric if method == "geometric" else classical.random_walk), None

@@ -1,0 +1,50 @@
+"""Frames as every shadow method takes them, and what every method gives back.
+
+A method takes float32 (frames, 1, 128, 128) from 0 to 1, and returns (frames, 3, 128, 128) from 0 to 1:
+
+    0  transmission: the image over the image without shadows, so 1 is no shadow
+    1  the image without shadows
+    2  a score that is above one half in a shadow
+
+This is also the ONNX signature of every shadow network, so its threshold travels inside it.
+"""
+
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+
+from shadowlayer.errors import InputError
+from shadowlayer.progress import Progress, silent
+from shadowlayer.resampling import resize_volume
+
+FRAME_SIZE = 128
+TRANSMISSION, CLEAN, SCORE = range(3)
+
+Method = Callable[[np.ndarray], np.ndarray]
+
+
+def unit_frames(voxels: np.ndarray, size: int = FRAME_SIZE) -> tuple[np.ndarray, float, float]:
+    """(frames, size, size) from 0 to 1, and the grey values that became 0 and 1."""
+    frames = resize_volume(voxels, (len(voxels), size, size)).astype(np.float32)
+    low, high = np.percentile(frames[:: max(1, len(frames) // 16)], [0, 99.9]).tolist()
+    if not high > low:
+        raise InputError("the image is blank")
+    return np.clip((frames - low) / (high - low), 0, 1), low, high
+
+
+def apply_method(frames: np.ndarray, method: Method, *, threads: int = 1, progress: Progress = silent) -> np.ndarray:
+    """Apply a method to each of `unit_frames`. A single picture is also read in the mirror."""
+    if len(frames) == 1:
+        return (method(frames[:, None]) + method(frames[:, None, :, ::-1].copy())[..., ::-1]) / 2
+    maps = np.empty((len(frames), 3, *frames.shape[1:]), np.float32)
+    with ThreadPoolExecutor(threads) as pool:
+        for index, frame_maps in enumerate(pool.map(method, frames[:, None, None])):
+            maps[index] = frame_maps[0]
+            progress("Shadows", (index + 1) / len(frames))
+    return maps
+
+
+def centred_score(darkness: np.ndarray, threshold: float) -> np.ndarray:
+    """Bend values from 0 to 1 so that `threshold` becomes one half. It works on torch tensors too."""
+    return darkness * (1 - threshold) / (darkness * (1 - threshold) + (1 - darkness) * threshold)

@@ -1,0 +1,50 @@
+"""How much of each frame is shadowed, and how deeply: figures to rank or reject frames by."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from shadowlayer.shadows.frames import SCORE, TRANSMISSION
+
+_BLACK = 0.02
+
+
+@dataclass(frozen=True)
+class FrameShadow:
+    """Attributes:
+    shadowed_percent: The share of the field of view that is in shadow.
+    strength: The mean of 1 - transmission in those shadows, from 0 to 1; None without any.
+    """
+
+    frame: int
+    shadowed_percent: float
+    strength: float | None
+
+
+@dataclass(frozen=True)
+class ShadowMeasurements:
+    """The figures of `FrameShadow` over the whole scan, and for each frame."""
+
+    shadowed_percent: float
+    strength: float | None
+    frames: tuple[FrameShadow, ...]
+
+
+def measure_shadows(frames: np.ndarray, maps: np.ndarray) -> ShadowMeasurements:
+    shadow = maps[:, SCORE] > 0.5
+    areas = shadow.sum(axis=(1, 2))
+    losses = ((1 - maps[:, TRANSMISSION]) * shadow).sum(axis=(1, 2))
+    fields = _between_ends((frames > _BLACK) | shadow).sum(axis=(1, 2))
+
+    def figures(area: float, loss: float, field: float) -> tuple[float, float | None]:
+        return round(float(100 * area / max(field, 1)), 2), round(float(loss / area), 3) if area else None
+
+    each = tuple(
+        FrameShadow(index, *figures(*sums)) for index, sums in enumerate(zip(areas, losses, fields, strict=True))
+    )
+    return ShadowMeasurements(*figures(areas.sum(), losses.sum(), fields.sum()), each)
+
+
+def _between_ends(seen: np.ndarray) -> np.ndarray:
+    """The field of view: in each row, from the first pixel seen to the last. Fluid is in it; margins are not."""
+    return np.logical_or.accumulate(seen, axis=2) & np.logical_or.accumulate(seen[..., ::-1], axis=2)[..., ::-1]

@@ -1,0 +1,86 @@
+import json
+
+import numpy as np
+import pytest
+import torch
+from monai.bundle import ConfigWorkflow
+from PIL import Image
+
+import shadowlayer
+from shadowlayer.bundle import SHADOWS, shipped_bundle
+from shadowlayer.errors import InputError
+from shadowlayer.networks import Networks
+from shadowlayer_monai.shadows.frames import list_pictures, training_frames
+from shadowlayer_monai.shadows.networks import ShadowNet
+from shadowlayer_monai.shadows.search import search, train
+
+QUICK = {"epochs": 2, "steps_per_epoch": 7, "batch_size": 2}
+
+
+def folder_of(phantom, folder, *, masks):
+    (folder / "masks").mkdir(parents=True)
+    for index in range(10):
+        Image.fromarray(phantom.scan.voxels[4 * index]).save(folder / f"f{index}.png")
+        if index < masks:
+            Image.fromarray(phantom.transmission[4 * index] < 150).save(folder / f"masks/f{index}.png")
+    return folder
+
+
+def assert_works(bundle, phantom):
+    picture = shadowlayer.Scan.from_array(phantom.scan.voxels[:1], phantom.scan.spacing_mm)
+    model = shadowlayer.estimate_shadows(picture, bundle=bundle).model
+    result = shadowlayer.parse(picture, bundle=bundle)
+    assert result.transmission.model == model
+    assert model.sha256 != Networks().shadows.identity.sha256
+    assert result.model.sha256 == Networks().layers.identity.sha256
+
+
+def test_a_folder_without_labels_trains_and_the_better_loss_weight_is_chosen(phantom, tmp_path):
+    data = str(folder_of(phantom, tmp_path / "in", masks=0))
+    best = search(tmp_path / "out", {"whiteness_weight": (0.01, 10)}, dataset_dir=data, shapes=["band"], **QUICK)
+    dices = [json.loads(file.read_text())["best"]["dice"] for file in tmp_path.glob("out/*/scores.json")]
+    assert len(dices) == 2
+    assert best["dice"] == max(dices)
+    assert_works(best["bundle"], phantom)
+
+
+@pytest.mark.parametrize(("overlays", "masks"), [([], 3), (["shadows_unet.yaml"], 10)])
+def test_a_folder_with_masks_trains(phantom, tmp_path, overlays, masks):
+    data = str(folder_of(phantom, tmp_path / "in", masks=masks))
+    assert_works(train(tmp_path / "out", overlays, dataset_dir=data, **QUICK), phantom)
+
+
+def test_the_shipped_recipe_trains(phantom, volumes_dir, pictures_dir, tmp_path):
+    sources = {
+        "dataset_dir": folder_of(phantom, tmp_path / "in", masks=5),
+        "phantoms_dir": volumes_dir,
+        "pictures_dir": pictures_dir,
+        "tracings_dir": pictures_dir,
+    }
+    options = {name: str(path) for name, path in sources.items()}
+    assert_works(train(tmp_path / "out", ["shadows_shipped.yaml"], encoder_weights=None, **options, **QUICK), phantom)
+
+
+def test_monai_finds_every_property():
+    workflow = ConfigWorkflow(str(shipped_bundle() / "configs/train_shadows.yaml"), logging_file=False)
+    workflow.initialize()
+    assert workflow.check_properties() == []
+
+
+def test_the_shipped_onnx_gives_what_its_weights_give():
+    network, frames = ShadowNet().eval(), torch.rand(2, 1, 128, 128, generator=torch.Generator().manual_seed(0))
+    network.load_state_dict(torch.load(shipped_bundle() / SHADOWS.weights_file, weights_only=True))
+    assert np.abs(Networks().shadows(frames.numpy()) - network(frames).detach().numpy()).max() < 1e-3
+
+
+def test_a_patient_stays_in_one_fold(phantom, tmp_path):
+    folder_of(phantom, tmp_path, masks=10)
+    (tmp_path / "cases.csv").write_text("name,patient\n" + "".join(f"f{n},P{n // 2}\n" for n in range(10)))
+    pictures = list_pictures(tmp_path)
+    assert len({(picture.patient, picture.fold) for picture in pictures}) == len({p.fold for p in pictures}) == 5
+    assert [frame.mask is not None for frame in training_frames(pictures, [0], most_labels=4)] == [True] * 4 + [
+        False
+    ] * 4
+    (tmp_path / "cases.csv").write_text("name,patient,fold\n" + "".join(f"f{n},P{n // 2},{n}\n" for n in range(10)))
+    with pytest.raises(InputError, match="'P0' needs the same"):
+        list_pictures(tmp_path)
