@@ -9,7 +9,7 @@ from shadowlayer.bundle import ModelIdentity
 from shadowlayer.layers.surfaces import Surfaces
 from shadowlayer.layers.views import View
 from shadowlayer.progress import Progress, silent
-from shadowlayer.resampling import resize_volume
+from shadowlayer.resampling import resize_first_axis, resize_volume
 from shadowlayer.shadows.frames import TRANSMISSION, Method, apply_method, unit_frames
 
 DEEP_SHADOW = 0.5
@@ -34,7 +34,9 @@ def estimate_transmission(
 ) -> Transmission:
     """From the axial slices of a working image."""
     maps = apply_method(unit_frames(image)[0], method, threads=threads, progress=progress)
-    return Transmission(resize_volume(np.rint(255 * maps[:, TRANSMISSION]).astype(np.uint8), image.shape), model)
+    # Each slice errs on its own, while a shadow spans several; so pass through half as many frames.
+    smooth = resize_first_axis(np.rint(255 * maps[:, TRANSMISSION]).astype(np.uint8), (len(image) + 1) // 2)
+    return Transmission(resize_volume(smooth, image.shape), model)
 
 
 def reaching(transmission: Transmission, depth_mm: np.ndarray, *, row_mm: float) -> np.ndarray:
