@@ -4,7 +4,7 @@ Trains the bundles that RUNS does not hold yet: one for each fold, and one on th
 """
 
 import argparse
-import time
+import timeit
 from collections import defaultdict
 from pathlib import Path
 from typing import Any
@@ -73,10 +73,11 @@ def under_mass(tracing: Tracing, networks: Networks) -> tuple[float, float, floa
 
 def frames_per_second(pictures: list[Picture], method: str, networks: Networks) -> float:
     frames = np.array([resize_plane(picture.read()[0].voxels[0], (FRAME_SIZE, FRAME_SIZE)) for picture in pictures])
-    for clip in (frames[:2], frames):  # The first warms up.
-        start = time.perf_counter()
-        shadowlayer.estimate_shadows(shadowlayer.Scan.from_array(clip, (1, 1, 1)), method=method, bundle=networks)
-    return len(frames) / (time.perf_counter() - start)
+    scan = shadowlayer.Scan.from_array(frames, (1, 1, 1))
+    times = timeit.repeat(
+        lambda: shadowlayer.estimate_shadows(scan, method=method, bundle=networks), number=1, repeat=3
+    )
+    return len(frames) / float(np.median(times))
 
 
 def report(title: str, values: list[float]) -> None:

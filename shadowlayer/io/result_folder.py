@@ -19,10 +19,14 @@ def save_result(result: Result, folder: Path) -> None:
         "shadow_model": asdict(result.transmission.model),
         "source_key": result.scan.source_key,
     }
-    writers = [
-        lambda stage: write_fibroglandular(stage, result.fibroglandular_mask(), grid),
-        lambda stage: write_layers(stage, result.labels(), grid),
-        lambda stage: write_result(result, stage / RESULT_FILE),
-        lambda stage: write_report(stage, render_report(result)),
-    ]
-    publish(folder, writers, record, label_maps=(LAYERS_FILE, FIBROGLANDULAR_FILE))
+
+    def write_label_maps(stage: Path) -> None:
+        # One after the other, since each is held twice over at full size while it is written.
+        write_layers(stage, result.labels(), grid)
+        write_fibroglandular(stage, result.fibroglandular_mask(), grid)
+
+    def write_rest(stage: Path) -> None:
+        write_result(result, stage / RESULT_FILE)
+        write_report(stage, render_report(result))
+
+    publish(folder, [write_label_maps, write_rest], record, label_maps=(LAYERS_FILE, FIBROGLANDULAR_FILE))

@@ -6,7 +6,7 @@ from scipy import ndimage
 from shadowlayer.errors import ShadowLayerError
 from shadowlayer.shadows.frames import centred_score
 
-RANDOM_WALK_THRESHOLD = 0.8
+RANDOM_WALK_THRESHOLD = 0.751
 """Of 1 - confidence. `benchmarks/shadow_tables.py` chooses it on validation frames."""
 
 _RUPTURE_ROWS = 5
