@@ -29,7 +29,7 @@ def main() -> None:
         phantom = make_phantom(seed, shape=SHAPES[seed % len(SHAPES)], shadowing_masses=options.shadowing_masses)
         scan = prepare(phantom.scan)
         views = read_views(scan.image, networks.layers, threads=2)
-        shadows = estimate_transmission(scan.image, networks.shadows, networks.shadows.identity, threads=2)
+        shadows = estimate_transmission(scan.image, networks.shadows, threads=2)
         variants = [(views, shadows), (views[:1], shadows), (views[1:], shadows), (views, None)]
         for cases, (chosen, transmission) in zip(scores.values(), variants, strict=True):
             result = assemble(scan, chosen, networks.layers.identity, transmission)

@@ -59,7 +59,7 @@ def injection_errors(pictures: list[Picture], networks: Networks) -> list[float]
 
 def under_mass(tracing: Tracing, networks: Networks) -> tuple[float, float, float]:
     """In the 10 mm under the mass: the mean transmission, the mean grey, and that grey over the rest of those rows."""
-    scan, mass = tracing.read(), decode(tracing.picture.parent.parent / "masses" / tracing.picture.name).array > 0
+    scan, mass = tracing.read(), decode(tracing.mass_file).array > 0
     under_mm = (np.arange(len(mass))[:, None] - (len(mass) - 1 - mass[::-1].argmax(axis=0))) * tracing.pixel_mm
     region, grey = (under_mm > 0) & (under_mm <= 10) & mass.any(axis=0), scan.voxels[0]
     beside = region.any(axis=1, keepdims=True) & ~mass.any(axis=0)

@@ -1,5 +1,9 @@
 """The one exception family whose messages are written for users."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
 
 class ShadowLayerError(Exception):
     """Something that the user can mend. The message is one line that names the cause."""
@@ -23,3 +27,12 @@ class BundleError(ShadowLayerError):
 
 class OutputError(ShadowLayerError):
     """Results could not be written."""
+
+
+@contextmanager
+def naming(source: Path) -> Iterator[None]:
+    """Put `source` in front of an `InputError`'s message, where the caller works through many files."""
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"{source}: {error}") from error

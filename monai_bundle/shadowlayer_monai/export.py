@@ -49,8 +49,8 @@ def export_bundle(network: nn.Module, kind: ModelKind, source_bundle: str | Path
     source, output = Path(source_bundle), Path(output_dir)
     network = copy.deepcopy(network).cpu().to(memory_format=torch.contiguous_format)  # type: ignore[call-overload]
     with staged(output / kind.folder) as stage:
-        torch.save(network.state_dict(), stage / "model.pt")
-        export_onnx(network, stage / "model.onnx", kind)
+        torch.save(network.state_dict(), stage / Path(kind.weights_file).name)
+        export_onnx(network, stage / Path(kind.onnx_file).name, kind)
     other = SHADOWS if kind == LAYERS else LAYERS
     (output / other.folder).mkdir(exist_ok=True)
     for file in (*(source / other.folder).glob("model.*"), source / "LICENSE"):

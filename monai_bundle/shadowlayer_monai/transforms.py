@@ -56,13 +56,8 @@ class EstimateTransmissiond(Transform):
         self.networks = Networks(bundle_root)
 
     def __call__(self, data: Item) -> Item:
-        network = self.networks.shadows
-        return {
-            **data,
-            "transmission": estimate_transmission(
-                data["scan"].image, network, network.identity, threads=NETWORK_THREADS
-            ),
-        }
+        transmission = estimate_transmission(data["scan"].image, self.networks.shadows, threads=NETWORK_THREADS)
+        return {**data, "transmission": transmission}
 
 
 class AssembleResultd(Transform):

@@ -24,6 +24,7 @@ from shadowlayer.io.spacing import (
     scanner_spacing,
 )
 
+_UNIT_SPACING_WARNING = "One axis has a spacing of exactly 1 mm, as converters write when they do not know. Check it."
 _FORMATS: list[tuple[str, tuple[str, ...], Callable[[Path], Decoded]]] = [
     ("NRRD", names.NRRD, decode_nrrd),
     ("NIfTI", names.NIFTI, decode_nifti),
@@ -58,9 +59,6 @@ def read(
     spacing_mm, problem = _spacing(decoded, values, scanner)
     is_from_header = not (values or scanner)
     ones = [is_from_header and step == 1 and length > 1 for step, length in zip(spacing_mm or (), size, strict=False)]
-    warnings = ["One axis has a spacing of exactly 1 mm, as converters write when they do not know. Check it."] * any(
-        ones
-    )
     if decoded.top and not given_axis:
         given_axis = DepthAxis(*decoded.top)
     is_stack = len(size) == 3 and min(size) > 1
@@ -79,7 +77,7 @@ def read(
         name=names.scan_name(path),
         source_key=names.source_key(path),
         spacing_problem=problem or "",
-        warnings=tuple(warnings),
+        warnings=(_UNIT_SPACING_WARNING,) if any(ones) else (),
         is_clip=is_clip,
     )
 

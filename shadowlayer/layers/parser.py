@@ -37,9 +37,7 @@ def parse(scan: Scan, *, bundle: BundleOption = None, progress: Progress = silen
     working, networks = prepare(scan), Networks.of(bundle)
     layers, shadows = networks.layers, networks.shadows
     views = read_views(working.image, layers, threads=NETWORK_THREADS, progress=progress)
-    transmission = estimate_transmission(
-        working.image, shadows, shadows.identity, threads=NETWORK_THREADS, progress=progress
-    )
+    transmission = estimate_transmission(working.image, shadows, threads=NETWORK_THREADS, progress=progress)
     return assemble(working, views, layers.identity, transmission)
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -10,7 +11,10 @@ from shadowlayer.layers.surfaces import Surfaces
 from shadowlayer.layers.views import View
 from shadowlayer.progress import Progress, silent
 from shadowlayer.resampling import resize_first_axis, resize_volume
-from shadowlayer.shadows.frames import TRANSMISSION, Method, apply_method, unit_frames
+from shadowlayer.shadows.frames import TRANSMISSION, apply_method, unit_frames
+
+if TYPE_CHECKING:  # Opening a saved result needs no ONNX Runtime.
+    from shadowlayer.networks import OnnxNetwork
 
 DEEP_SHADOW = 0.5
 """A transmission below this hides tissue."""
@@ -30,13 +34,13 @@ class Transmission:
 
 
 def estimate_transmission(
-    image: np.ndarray, method: Method, model: ModelIdentity, *, threads: int = 1, progress: Progress = silent
+    image: np.ndarray, network: "OnnxNetwork", *, threads: int = 1, progress: Progress = silent
 ) -> Transmission:
     """From the axial slices of a working image."""
-    maps = apply_method(unit_frames(image)[0], method, threads=threads, progress=progress)
+    maps = apply_method(unit_frames(image)[0], network, threads=threads, progress=progress)
     # Each slice errs on its own, while a shadow spans several; so pass through half as many frames.
     smooth = resize_first_axis(np.rint(255 * maps[:, TRANSMISSION]).astype(np.uint8), (len(image) + 1) // 2)
-    return Transmission(resize_volume(smooth, image.shape), model)
+    return Transmission(resize_volume(smooth, image.shape), network.identity)
 
 
 def reaching(transmission: Transmission, depth_mm: np.ndarray, *, row_mm: float) -> np.ndarray:

@@ -11,7 +11,7 @@ import numpy as np
 from scipy import ndimage
 
 from shadowlayer import read
-from shadowlayer.errors import InputError
+from shadowlayer.errors import InputError, naming
 from shadowlayer.io.reader import decode
 from shadowlayer.io.scan import Scan
 from shadowlayer.layers.grid import prepare
@@ -33,11 +33,13 @@ class Tracing:
     fold: int
     labels: dict[str, Any]
 
+    @property
+    def mass_file(self) -> Path:
+        return self.picture.parent.parent / "masses" / self.picture.name
+
     def read(self) -> Scan:
-        try:
+        with naming(self.picture):
             return read(self.picture, spacing=self.pixel_mm)
-        except InputError as error:
-            raise InputError(f"{self.picture}: {error}") from error
 
     def depths(self, columns: int) -> np.ndarray:
         """(3, columns) as shares of the height: NaN where unknown, infinite where marked as below."""
@@ -83,10 +85,9 @@ class Tracing:
 
     def _fibroglandular(self, rows: int, columns: int) -> np.ndarray:
         mask = fill_polygons(self.labels["fibroglandular"], (rows, columns)) * np.uint8(UNKNOWN_GLAND - 1)
-        mass_file = self.picture.parent.parent / "masses" / self.picture.name
-        if not mass_file.exists():
+        if not self.mass_file.exists():
             return mask
-        mass = resize_plane((decode(mass_file).array > 0).astype(np.float32), (rows, columns)) > 0.5
+        mass = resize_plane((decode(self.mass_file).array > 0).astype(np.float32), (rows, columns)) > 0.5
         return np.where(mass, UNKNOWN_GLAND, mask).astype(np.uint8)
 
 

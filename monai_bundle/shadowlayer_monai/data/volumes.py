@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from shadowlayer import __version__, read
-from shadowlayer.errors import InputError
+from shadowlayer.errors import InputError, naming
 from shadowlayer.io.nrrd_writer import FIBROGLANDULAR_FILE, LAYERS_FILE
 from shadowlayer.io.reader import decode
 from shadowlayer.io.scan import Scan
@@ -31,13 +31,11 @@ def volume_folders(dataset_dir: str | Path | None) -> list[Path]:
 
 def read_labelled(folder: Path) -> tuple[Scan, np.ndarray, np.ndarray]:
     """The scan, its layers and its fibroglandular mask, all in beam order."""
-    try:
+    with naming(folder):
         scan = read(folder / SCAN_FILE)
         maps = [decode(folder / name) for name in (LAYERS_FILE, FIBROGLANDULAR_FILE)]
         if any(decoded.grid.size != scan.geometry.grid.size for decoded in maps):
             raise InputError("its label maps and its scan differ in size")
-    except InputError as error:
-        raise InputError(f"{folder}: {error}") from error
     labels, fibroglandular = (scan.geometry.beam_view(decoded.array) for decoded in maps)
     return scan, labels, fibroglandular
 

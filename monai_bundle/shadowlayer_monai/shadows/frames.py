@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from shadowlayer import read
-from shadowlayer.errors import InputError
+from shadowlayer.errors import InputError, naming
 from shadowlayer.io.names import scan_name, scans_in
 from shadowlayer.io.reader import decode
 from shadowlayer.io.scan import Scan
@@ -53,7 +53,7 @@ class Picture:
 
     def read(self) -> tuple[Scan, np.ndarray | None]:
         """The picture, and where it is shadowed."""
-        try:
+        with naming(self.file):
             scan = read(self.file)
             if not scan.is_picture:
                 raise InputError("it has several frames; training takes single pictures")
@@ -63,8 +63,6 @@ class Picture:
             if mask.grid.size != scan.geometry.grid.size:
                 raise InputError("its mask has another size")
             return scan, scan.geometry.beam_view(mask.array)[0] > 0
-        except InputError as error:
-            raise InputError(f"{self.file}: {error}") from error
 
     @cached_property
     def frame(self) -> Frame:
