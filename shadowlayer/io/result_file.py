@@ -11,6 +11,7 @@ import numpy as np
 
 from shadowlayer.bundle import ModelIdentity
 from shadowlayer.errors import InputError
+from shadowlayer.io.acquisition import Acquisition
 from shadowlayer.io.scan import FileGrid, Geometry
 from shadowlayer.layers.grid import WorkingScan
 from shadowlayer.layers.previews import Preview
@@ -25,6 +26,7 @@ _OWN_ARRAYS = ("evidence", "fibroglandular", "trusted")
 
 def write_result(result: Result, path: Path) -> None:
     scan = {**vars(result.scan), "geometry": asdict(result.scan.geometry)}
+    scan["acquisition"] = asdict(result.scan.acquisition)
     arrays = {
         "image": scan.pop("image"),
         **vars(result.surfaces),
@@ -53,6 +55,7 @@ def load_result(path: str | Path) -> Result:
             raise InputError(f"{file} was saved by a later ShadowLayer; upgrade to open it")
         geometry = header["scan"].pop("geometry")
         geometry["grid"] = FileGrid(**geometry["grid"])
+        header["scan"]["acquisition"] = Acquisition(**header["scan"].get("acquisition", {}))
         places = enumerate(header["scan"].pop("previews"))
         previews = tuple(
             Preview(sagittal, index, arrays.pop(f"preview_{number}")) for number, (sagittal, index) in places

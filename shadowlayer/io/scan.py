@@ -1,8 +1,10 @@
 """A scan in beam order, and the way back to the grid of its file."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
+
+from shadowlayer.io.acquisition import Acquisition
 
 Triple = tuple[float, float, float]
 
@@ -80,6 +82,7 @@ class Scan:
     spacing_problem: str = "the spacing is unknown"
     warnings: tuple[str, ...] = ()
     is_clip: bool = False
+    acquisition: Acquisition = field(default_factory=Acquisition)
 
     @classmethod
     def from_array(cls, voxels: np.ndarray, spacing_mm: Triple, *, name: str = "scan") -> "Scan":

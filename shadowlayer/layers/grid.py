@@ -1,10 +1,11 @@
 """The working grid: a scan at the physical scale and brightness that the network expects."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
 from shadowlayer.errors import InputError, SpacingError
+from shadowlayer.io.acquisition import Acquisition
 from shadowlayer.io.scan import Geometry, Scan, Triple
 from shadowlayer.layers.previews import Preview, take_previews
 from shadowlayer.resampling import resize_volume
@@ -38,6 +39,7 @@ class WorkingScan:
     name: str
     source_key: str | None = None
     warnings: tuple[str, ...] = ()
+    acquisition: Acquisition = field(default_factory=Acquisition)
 
     @property
     def is_picture(self) -> bool:
@@ -60,8 +62,9 @@ def prepare(scan: Scan, *, fineness: int = 1) -> WorkingScan:
     shape = (frames, round(depth_mm / row_mm) * fineness, round(width_mm / COLUMN_MM) * fineness)
     spacing_mm = (sweep_mm / shape[0], depth_mm / shape[1], width_mm / shape[2])
     image = _standardise(resize_volume(scan.voxels, shape), row_mm=spacing_mm[1])
+    previews = take_previews(scan.voxels, shape)
     return WorkingScan(
-        image, spacing_mm, scan.geometry, take_previews(scan.voxels, shape), scan.name, scan.source_key, scan.warnings
+        image, spacing_mm, scan.geometry, previews, scan.name, scan.source_key, scan.warnings, scan.acquisition
     )
 
 
