@@ -26,3 +26,5 @@ class Layer(IntEnum):
 
 BOUNDARIES = len(Layer) - 1
 FIBROGLANDULAR_COLOUR = (60, 210, 140)
+HALF = 128
+"""A probability of one half, as `uint8`: from here up, a voxel is fibroglandular."""

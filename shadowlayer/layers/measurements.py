@@ -4,12 +4,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from shadowlayer.layers.amounts import Amounts
 from shadowlayer.layers.grid import WorkingScan
+from shadowlayer.layers.labels import HALF as HALF
 from shadowlayer.layers.labels import Layer
 from shadowlayer.layers.surfaces import Surfaces
-
-HALF = 128
-"""A probability of one half, as `uint8`."""
 
 _HIDDEN_SKIN_MM = 2.0
 _FEWEST_TRUSTED = 0.15
@@ -28,6 +27,7 @@ class Measurements:
         density_percent: Fibroglandular tissue over layers 1 and 2, in trusted columns.
         parenchyma_percent: Layer 2 over layers 1 and 2, in trusted columns.
         breast_volume_ml: Layers 1 and 2. Volumes count all that is seen, in every column with contact.
+            They and the two percentages allow for a curved probe.
         layer_thickness_mm: The mean over the trusted columns that show the whole of a layer.
         excluded_percent: The share of all columns that are not trusted.
         shadowed_percent: The part of that share which is left out only for deep shadow above the muscle.
@@ -52,14 +52,6 @@ def seen_columns(surfaces: Surfaces) -> np.ndarray:
     return surfaces.contact & (surfaces.top_mm <= skin_mm + _HIDDEN_SKIN_MM)
 
 
-def fibroglandular_thickness_mm(probability: np.ndarray, surfaces: Surfaces, *, row_mm: float) -> np.ndarray:
-    """Count the voxels that are more likely fibroglandular than not, each by the part of it that lies in layer 2."""
-    _, top, bottom, _, _ = (surfaces.edges_mm / row_mm).astype(np.float32)[:, :, None]
-    row = np.arange(probability.shape[1], dtype=np.float32)[:, None]
-    inside = np.minimum(row + 1, bottom) - np.maximum(row, top)
-    return row_mm * (inside.clip(0) * (probability >= HALF)).sum(axis=1)
-
-
 def density_of_label_maps(labels: np.ndarray, fibroglandular: np.ndarray) -> float:
     """The density of true label maps in beam order, in the columns that are seen from the first row down."""
     whole = labels[:, 0] > 0
@@ -67,9 +59,9 @@ def density_of_label_maps(labels: np.ndarray, fibroglandular: np.ndarray) -> flo
     return float(100 * np.count_nonzero(fibroglandular, axis=1)[whole].sum() / max(breast, 1))
 
 
-def measure(scan: WorkingScan, surfaces: Surfaces, fibroglandular_mm: np.ndarray, trusted: np.ndarray) -> Measurements:
+def measure(scan: WorkingScan, surfaces: Surfaces, amounts: Amounts, trusted: np.ndarray) -> Measurements:
     thickness_mm, in_view = surfaces.thickness_mm.astype(float), surfaces.in_view
-    breast_mm = thickness_mm[:2, trusted].sum()
+    breast_mm = amounts.breast_mm[trusted].sum()
     is_measurable = trusted.mean() >= _FEWEST_TRUSTED and breast_mm > 0
     column_ml = scan.spacing_mm[0] * scan.spacing_mm[2] / 1000
 
@@ -86,11 +78,13 @@ def measure(scan: WorkingScan, surfaces: Surfaces, fibroglandular_mm: np.ndarray
     has_volumes = is_measurable and not scan.is_picture
     doubts = _doubts(surfaces, trusted, shadowed) if is_measurable else [_withheld(trusted, shadowed)]
     return Measurements(
-        density_percent=percent(fibroglandular_mm),
-        parenchyma_percent=percent(thickness_mm[1]),
-        breast_volume_ml=volume_ml(thickness_mm[:2]) if has_volumes else None,
-        fibroglandular_volume_ml=volume_ml(fibroglandular_mm) if has_volumes else None,
-        layer_volumes_ml={layer.key: volume_ml(thickness_mm[layer - 1]) for layer in Layer} if has_volumes else None,
+        density_percent=percent(amounts.fibroglandular_mm),
+        parenchyma_percent=percent(amounts.layers_mm[1]),
+        breast_volume_ml=volume_ml(amounts.breast_mm) if has_volumes else None,
+        fibroglandular_volume_ml=volume_ml(amounts.fibroglandular_mm) if has_volumes else None,
+        layer_volumes_ml={layer.key: volume_ml(amounts.layers_mm[layer - 1]) for layer in Layer}
+        if has_volumes
+        else None,
         layer_thickness_mm={
             layer.key: mean_mm(mm, trusted & whole)
             for layer, mm, whole in zip(Layer, thickness_mm, in_view, strict=False)

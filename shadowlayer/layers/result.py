@@ -8,8 +8,9 @@ import numpy as np
 
 from shadowlayer.bundle import ModelIdentity
 from shadowlayer.layers import labelmaps
+from shadowlayer.layers.amounts import Amounts, Gauge
 from shadowlayer.layers.grid import WorkingScan
-from shadowlayer.layers.measurements import Measurements, fibroglandular_thickness_mm, measure
+from shadowlayer.layers.measurements import Measurements, measure
 from shadowlayer.layers.shadowing import Transmission
 from shadowlayer.layers.surfaces import Surfaces
 
@@ -37,13 +38,17 @@ class Result:
     model: ModelIdentity
 
     @cached_property
+    def amounts(self) -> Amounts:
+        """What each column adds to the volumes."""
+        return Gauge(self.scan, self.fibroglandular).amounts(self.surfaces)
+
+    @property
     def fibroglandular_mm(self) -> np.ndarray:
-        """(sweep, lateral): the thickness of fibroglandular tissue in each column."""
-        return fibroglandular_thickness_mm(self.fibroglandular, self.surfaces, row_mm=self.scan.row_mm)
+        return self.amounts.fibroglandular_mm
 
     @cached_property
     def measurements(self) -> Measurements:
-        return measure(self.scan, self.surfaces, self.fibroglandular_mm, self.trusted)
+        return measure(self.scan, self.surfaces, self.amounts, self.trusted)
 
     def labels(self) -> np.ndarray:
         """The layers, 0 to 4, on the input's own grid and in its own axis order, slowest axis first."""
