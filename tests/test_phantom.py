@@ -44,3 +44,10 @@ def test_the_image_shows_its_truth():
     assert grey[shadowed & (labels == 3)].mean() < grey[clear & (labels == 3)].mean() - 10
     no_contact = grey.transpose(0, 2, 1)[~phantom.contact & (grey[:, 0] > 0)]
     assert no_contact[:, :8].mean() > no_contact[:, 60:].mean() + 50
+
+
+@pytest.mark.parametrize("look", ["faint", "filtered"])
+def test_a_look_changes_the_image_and_not_the_anatomy(look):
+    plain, other = (make_phantom(1, shape=COARSE, look=name) for name in ("plain", look))
+    assert np.array_equal(plain.labels, other.labels)
+    assert np.abs(plain.scan.voxels.astype(int) - other.scan.voxels).mean() > 3

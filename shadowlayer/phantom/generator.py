@@ -8,6 +8,7 @@ from shadowlayer.errors import OptionError
 from shadowlayer.io.scan import Scan, Triple
 from shadowlayer.layers.measurements import density_of_label_maps
 from shadowlayer.phantom.anatomy import AnatomyBuilder
+from shadowlayer.phantom.looks import LOOKS
 from shadowlayer.phantom.noise import Noise
 from shadowlayer.phantom.scanner import Scanner
 from shadowlayer.phantom.tissue import Tissue
@@ -47,13 +48,14 @@ def make_phantom(
     *,
     shape: tuple[int, int, int] = DEFAULT_SHAPE,
     extent_mm: Triple = INVENIA_EXTENT_MM,
+    look: str = "plain",
     shadowing_masses: int = 0,
     progress: Progress = silent,
 ) -> Phantom:
     """Simulate a whole-breast scan. `shape` and `extent_mm` are (sweep, depth, lateral).
 
     The seed and the extent decide the breast and the scanner's settings; the shape only decides how finely they
-    are sampled. `shadowing_masses` adds that many masses with a deep shadow behind them.
+    are sampled. `look` is one of `LOOKS`. `shadowing_masses` adds that many masses with a deep shadow behind them.
 
     Example:
         >>> phantom = make_phantom(7, shape=INVENIA_SHAPE)
@@ -62,6 +64,8 @@ def make_phantom(
         raise OptionError("a phantom needs a seed from 0, a positive extent, and frames of at least 8 x 8 voxels")
     if np.prod(shape, dtype=float) > 2 * np.prod(INVENIA_SHAPE):
         raise OptionError("a phantom may have at most twice the voxels of a full 865 x 682 x 348 volume")
+    if look not in LOOKS:
+        raise OptionError(f"--look takes {', '.join(LOOKS)}, not {look!r}")
     spacing_mm = (extent_mm[0] / shape[0], extent_mm[1] / shape[1], extent_mm[2] / shape[2])
     sweep, depth, lateral = (
         (np.arange(n, dtype=np.float32) + 0.5) * mm for n, mm in zip(shape, spacing_mm, strict=True)
@@ -70,8 +74,8 @@ def make_phantom(
     rng = np.random.default_rng(seed)
     noise = Noise(rng, sweep, lateral)
     anatomy = AnatomyBuilder(rng, noise, sweep, lateral).build(shadowing_masses)
-    tissue = Tissue(rng, noise, anatomy, (sweep, depth, lateral))
-    scanner = Scanner(rng, depth, lateral, spacing_mm)
+    tissue = Tissue(rng, noise, anatomy, (sweep, depth, lateral), LOOKS[look])
+    scanner = Scanner(rng, depth, lateral, spacing_mm, LOOKS[look])
 
     contact = anatomy.contact > 0.4
     voxels, labels, fibroglandular, transmission = (np.empty(shape, np.uint8) for _ in range(4))

@@ -4,6 +4,7 @@ import numpy as np
 from scipy import ndimage
 
 from shadowlayer.io.scan import Triple
+from shadowlayer.phantom.looks import Look
 from shadowlayer.phantom.noise import smoothstep
 from shadowlayer.phantom.tissue import TissueFrame, power
 
@@ -14,11 +15,11 @@ class Scanner:
     """One scanner's settings. It images the frames of a sweep in order, since neighbours share their speckle."""
 
     def __init__(
-        self, rng: np.random.Generator, depth_mm: np.ndarray, lateral_mm: np.ndarray, spacing_mm: Triple
+        self, rng: np.random.Generator, depth_mm: np.ndarray, lateral_mm: np.ndarray, spacing_mm: Triple, look: Look
     ) -> None:
         uniform = rng.uniform
         z = depth_mm[:, None]
-        beam_mm = np.array([uniform(0.4, 0.8), uniform(0.1, 0.19), uniform(0.22, 0.5)])
+        beam_mm = look.beam_scale * np.array([uniform(0.4, 0.8), uniform(0.1, 0.19), uniform(0.22, 0.5)])
         self.psf_px = beam_mm[1:] / spacing_mm[1:]
         self.penumbra_px = uniform(0.7, 2.0) / spacing_mm[2]
         self.frame_overlap = float(np.exp(-((spacing_mm[0] / beam_mm[0]) ** 2) / 2))
@@ -26,13 +27,14 @@ class Scanner:
         cells = np.prod(np.maximum(1, spacing_mm[1:] / (2 * beam_mm[1:])))
         self.speckle_contrast = float(uniform(0.5, 0.85) / np.sqrt(cells))
         self.fat_grey, self.range_db = uniform(0.3, 0.46), uniform(38, 56)
-        self.haze = power(uniform(-15, -7) + uniform(0, 0.2) * (z.clip(None, 35) - 30))
+        self.haze = power(uniform(-15, -7) + look.haze_db + uniform(0, 0.2) * (z.clip(None, 35) - 30))
         self.gain_db = uniform(0, 3) * np.exp(-(((z - uniform(10, 28)) / 10) ** 2))
         self.reverberation = power(uniform(-6, 9)) * np.exp(-(((z - uniform(3.1, 3.9)) / 0.18) ** 2))
         ringing_db = uniform(2, 5) * np.cos(2 * np.pi * z / uniform(0.9, 1.8))
         self.air = power(uniform(9, 18) + ringing_db - 22 * z / uniform(3, 7))
         self.air_haze = float(power(uniform(-12, 1)))
         self.field_of_view = self._wedges(rng, z, lateral_mm)
+        self.focal_steps = 0.05 * (z / uniform(9, 14) % 1 - 0.5) if look.is_filtered else None
         self._rng = rng.spawn(1)[0]
         self._scatterers = self._draw_scatterers()
 
@@ -58,8 +60,17 @@ class Scanner:
         echo = mean + self.speckle_contrast * (self._speckled(received) - mean)
         echo += 0.5 * haze + air * self.air + self.reverberation
         grey = self.fat_grey + 10 * np.log10(np.maximum(echo, 1e-6)) / self.range_db
+        if self.focal_steps is not None:
+            grey = self._filtered(grey + self.focal_steps)
         pixels = np.rint(255 * grey.clip(0, 1) * self.field_of_view).astype(np.uint8)
         return pixels, np.sqrt(power(-shadow_db.clip(0)) * coupling)
+
+    def _filtered(self, grey: np.ndarray) -> np.ndarray:
+        """Flatten weak detail, which is mostly speckle, and lift strong detail; then an S-shaped grey scale."""
+        smooth = ndimage.gaussian_filter(grey, 2.5 * self.psf_px)
+        detail = grey - smooth
+        sharpened = smooth + detail * (0.3 + 1.5 * smoothstep(np.abs(detail) / 0.04 - 1.5))
+        return 0.5 + 0.5 * np.tanh(2.6 * (sharpened - self.fat_grey - 0.06))
 
     def _speckled(self, received: np.ndarray) -> np.ndarray:
         """Echoes add as amplitudes within the point-spread function, and as powers between angles."""

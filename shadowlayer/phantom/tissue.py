@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from shadowlayer.phantom.anatomy import Anatomy
+from shadowlayer.phantom.looks import Look
 from shadowlayer.phantom.noise import Noise, smoothstep
 
 
@@ -45,12 +46,14 @@ class Tissue:
         noise: Noise,
         anatomy: Anatomy,
         axes_mm: tuple[np.ndarray, np.ndarray, np.ndarray],
+        look: Look,
     ) -> None:
         uniform = rng.uniform
         self.anatomy = anatomy
         self.sweep_mm, self.depth_mm, self.lateral_mm = axes_mm
         self.row_mm = 2 * float(self.depth_mm[0])
-        self.skin_db, self.gland_db, self.muscle_db = uniform(4, 11), uniform(4, 12), uniform(-6, 9)
+        self.skin_db = uniform(4, 11)
+        self.gland_db, self.muscle_db = uniform(4, 12) + look.gland_db, uniform(-6, 9) + look.muscle_db
         self.fat_streak_db, self.gland_mottle_db, self.muscle_stripe_db = (
             uniform(4, 9),
             uniform(2.5, 5),
@@ -67,12 +70,12 @@ class Tissue:
         self.grain, self.grain_db = noise.field(uniform(1, 1.8), uniform(0.25, 0.4)), uniform(0.7, 1.8)
         self.fat_calm = uniform(0.8, 1.5)
         self.fibre_tilt = uniform(-0.08, 0.08)
-        self.sheets = self._sheets(rng, noise)
+        self.sheets = self._sheets(rng, noise, look)
         at_peak = np.exp(-(anatomy.boundaries_mm[0] - anatomy.ligaments_mm[0]).clip(0) / 0.7)
         self.peak_loss_db = (uniform(0, 6) * at_peak * np.clip(noise.map(14) + 0.3, 0, 2)).astype(np.float32)
         self.refraction_db = (uniform(0.5, 1.8) * (noise.map(12) + 0.7 * noise.map(3.5))).astype(np.float32)
 
-    def _sheets(self, rng: np.random.Generator, noise: Noise) -> list[_Sheet]:
+    def _sheets(self, rng: np.random.Generator, noise: Noise, look: Look) -> list[_Sheet]:
         anatomy = self.anatomy
         first, second, third = anatomy.boundaries_mm
 
@@ -90,10 +93,10 @@ class Tissue:
         return [
             sheet(np.full_like(first, 0.3), (12, 20), 0.7),
             sheet(anatomy.skin_mm, (10, 19), 1.5, 1 - anatomy.nipple),
-            sheet(anatomy.fascia_mm, (7, 19), 3.5, in_fat(anatomy.fascia_mm)),
-            sheet(second_fascia, (0, 12), 5, in_fat(second_fascia)),
+            sheet(anatomy.fascia_mm, (7, 19), 3.5, in_fat(anatomy.fascia_mm) * power(look.fascia_db)),
+            sheet(second_fascia, (0, 12), 5, in_fat(second_fascia) * power(look.fascia_db)),
             *(sheet(wall, (5, 15), 5, in_fat(wall)) for wall in anatomy.ligaments_mm),
-            sheet(first, (6, 15), 4),
+            sheet(first, (6, 15), 4, power(look.boundary_db)),
             sheet(anatomy.gland_floor_mm, (3, 14), 5),
             sheet(second, (11, 19), 3.5),
             sheet(second - 0.7 + 0.3 * noise.map(12), (2, 14), 5),
