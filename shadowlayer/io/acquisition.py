@@ -9,6 +9,17 @@ class Acquisition:
 
     Attributes:
         probe_radius_mm: Of a concave probe, whose beams draw together with depth. None for a flat one.
+        subject_key, study_key: Pseudonyms, which the scans of one person, and of one visit, share.
+        side: `"left"` or `"right"`.
+        view: Where the probe lay, such as `"AP"`, `"MED"` or `"LAT"`.
+        not_breast: Why this does not look like breast ultrasound, as a clause. It withholds all figures.
+        source_checksum: Of the input's content, where the command line read it.
     """
 
     probe_radius_mm: float | None = None
+    subject_key: str | None = None
+    study_key: str | None = None
+    side: str | None = None
+    view: str | None = None
+    not_breast: str | None = None
+    source_checksum: str | None = None

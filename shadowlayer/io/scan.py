@@ -33,31 +33,67 @@ class Geometry:
     Attributes:
         axes: The file axes (0 is the fastest) along the sweep, the depth and the probe. A 2D file sweeps along 2.
         depth_reversed: Whether the file has the skin at the last index.
+        before, after: How many voxels along each file axis lie outside the scan: padding, or a screen's text.
     """
 
     grid: FileGrid
     axes: tuple[int, int, int] = (2, 1, 0)
     depth_reversed: bool = False
+    before: tuple[int, ...] = (0, 0, 0)
+    after: tuple[int, ...] = (0, 0, 0)
+
+    @property
+    def window(self) -> tuple[slice, ...]:
+        """Where the scan lies along each of three file axes, fastest first."""
+        sizes = (*self.grid.size, 1)
+        return tuple(slice(self.before[axis], sizes[axis] - self.after[axis]) for axis in range(3))
 
     @property
     def shape(self) -> tuple[int, int, int]:
         """Voxels along (sweep, depth, lateral)."""
-        sweep, depth, lateral = ((*self.grid.size, 1)[axis] for axis in self.axes)
+        sweep, depth, lateral = (self.window[axis].stop - self.window[axis].start for axis in self.axes)
         return sweep, depth, lateral
+
+    @property
+    def beam_to_file(self) -> np.ndarray:
+        """4 x 4: from a (sweep, depth, lateral, 1) index of the scan to an (x, y, z, 1) index of the file."""
+        matrix = np.zeros((4, 4))
+        matrix[self.axes, range(3)] = 1
+        matrix[:, 3] = (*self.before, 1)
+        if self.depth_reversed:
+            matrix[self.axes[1], [1, 3]] = -1, self.window[self.axes[1]].stop - 1
+        return matrix
 
     def beam_view(self, file_array: np.ndarray) -> np.ndarray:
         """A (sweep, depth, lateral) view of an array in the file's order. Writing to it writes to that array."""
         volume = file_array if file_array.ndim == 3 else file_array[None]
-        view = volume.transpose([2 - axis for axis in self.axes])
+        view = volume[self.window[::-1]].transpose([2 - axis for axis in self.axes])
         return view[:, ::-1] if self.depth_reversed else view
 
+    def cropped(self, box: tuple[slice, ...]) -> "Geometry":
+        """The geometry of `beam_view(array)[box]`."""
+        before, after = list(self.before), list(self.after)
+        for axis, part, length in zip(self.axes, box, self.shape, strict=True):
+            start, stop, _ = part.indices(length)
+            if axis == self.axes[1] and self.depth_reversed:
+                start, stop = length - stop, length - start
+            before[axis] += start
+            after[axis] += length - stop
+        return replace(self, before=tuple(before), after=tuple(after))
+
     def resized(self, shape: tuple[int, ...]) -> "Geometry":
-        """The same space, divided into (sweep, depth, lateral) = `shape` voxels."""
-        grid = self.grid
-        size = tuple(shape[self.axes.index(axis)] for axis in range(len(grid.size)))
-        spacing = np.multiply(grid.spacing, grid.size) / size
-        origin = grid.origin + np.reshape(grid.direction, (len(size), -1)) @ (spacing - grid.spacing) / 2
-        return replace(self, grid=FileGrid(size, tuple(spacing.tolist()), tuple(origin.tolist()), grid.direction))
+        """The same space, with the scan divided into (sweep, depth, lateral) = `shape` voxels."""
+        grid, order = self.grid, np.argsort(self.axes)
+        inside = np.array(shape)[order]
+        scale = np.array(self.shape)[order] / inside
+        before, after = (np.ceil(margin / scale).astype(int) for margin in (self.before, self.after))
+        first_centre = self.before - before * scale + (scale - 1) / 2
+        count = len(grid.size)
+        origin = grid.origin + np.reshape(grid.direction, (count, -1)) @ (grid.spacing * first_centre[:count])
+        parts = ((before + inside + after)[:count], grid.spacing * scale[:count], origin)
+        size, spacing, origin = (tuple(part.tolist()) for part in parts)
+        grid = FileGrid(size, spacing, origin, grid.direction)
+        return replace(self, grid=grid, before=tuple(before.tolist()), after=tuple(after.tolist()))
 
 
 @dataclass(frozen=True, eq=False)
@@ -72,6 +108,7 @@ class Scan:
         spacing_problem: Why `spacing_mm` is None.
         warnings: Doubts about the file that belong in the result.
         is_clip: Whether the frames follow each other in time, or may: nothing says how far apart they lie.
+        top_is_assumed: Whether this is a picture whose skin is at depth 0 only because that is the custom.
     """
 
     voxels: np.ndarray
@@ -83,6 +120,7 @@ class Scan:
     warnings: tuple[str, ...] = ()
     is_clip: bool = False
     acquisition: Acquisition = field(default_factory=Acquisition)
+    top_is_assumed: bool = False
 
     @classmethod
     def from_array(cls, voxels: np.ndarray, spacing_mm: Triple, *, name: str = "scan") -> "Scan":

@@ -62,7 +62,7 @@ def _edge_rows(scan: WorkingScan, surfaces: Surfaces) -> np.ndarray:
 
 def _painted(geometry: Geometry, paint: Callable[[np.ndarray, int], None]) -> np.ndarray:
     """An array in the file's order. Frames are painted in slabs, which are quick to copy whatever that order is."""
-    array = np.empty(geometry.grid.size[::-1], np.uint8)
+    array = np.zeros(geometry.grid.size[::-1], np.uint8)
     beams = geometry.beam_view(array)
 
     def paint_slab(start: int) -> None:

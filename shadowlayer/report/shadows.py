@@ -41,7 +41,7 @@ def render_shadow_report(shadows: Shadows) -> str:
 
 def _figure(shadows: Shadows, measured: FrameShadow) -> _FrameFigure:
     index, geometry, (low, high) = measured.frame, shadows.geometry, shadows.grey_range
-    height, width = (geometry.grid.size[axis] * geometry.grid.spacing[axis] for axis in geometry.axes[1:])
+    height, width = (geometry.shape[axis] * geometry.grid.spacing[geometry.axes[axis]] for axis in (1, 2))
     shape = (int(np.clip(_WIDTH * height / width, _WIDTH / 6, 2 * _WIDTH)), _WIDTH)
     grey, restored = (
         255 * ((resize_plane(frame, shape).astype(np.float32) - low) / (high - low)).clip(0, 1)

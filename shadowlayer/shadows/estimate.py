@@ -26,7 +26,7 @@ class Shadows:
     """The shadows of a picture, a clip or a volume.
 
     Its three images are in the file's axis order, slowest axis first, on `geometry`: the input's own grid, or for a
-    volume one with coarser frames in the same space.
+    volume one with coarser frames in the same space. Outside a DICOM file's tissue region they are blank.
 
     Attributes:
         voxels: The input on that grid, in beam order.
@@ -51,15 +51,15 @@ class Shadows:
     def transmission(self) -> np.ndarray:
         """`float32`: the grey value as a share of what it would be without shadows, so 1 is no shadow."""
         # Steps of 1/256 are far finer than the estimate, and compress many times better and faster.
-        return self._stacked(np.float32, lambda index: np.rint(256 * self._frame_map(index, TRANSMISSION)) / 256)
+        return self._stacked(np.float32, lambda index: np.rint(256 * self._frame_map(index, TRANSMISSION)) / 256, 1)
 
     def mask(self) -> np.ndarray:
         """`uint8`: 1 is shadow."""
-        return self._stacked(np.uint8, lambda index: self._frame_map(index, SCORE) > 0.5)
+        return self._stacked(np.uint8, lambda index: self._frame_map(index, SCORE) > 0.5, 0)
 
     def shadow_free(self) -> np.ndarray:
         """An estimate with invented texture, in the input's own greys. Never measure it."""
-        return self._stacked(self.voxels.dtype.newbyteorder("="), self.shadow_free_frame)
+        return self._stacked(self.voxels.dtype.newbyteorder("="), self.shadow_free_frame, self.voxels.min())
 
     def save(self, folder: str | Path) -> Path:
         """Write the three images, the measurements and the report into `folder`, whole or not at all."""
@@ -78,8 +78,8 @@ class Shadows:
         restored = np.minimum(frame + (high - low) * lost, frame.max())
         return restored if frame.dtype.kind == "f" else np.rint(restored)
 
-    def _stacked(self, dtype: DTypeLike, frame_at: Callable[[int], np.ndarray]) -> np.ndarray:
-        array = np.empty(self.geometry.grid.size[::-1], dtype)
+    def _stacked(self, dtype: DTypeLike, frame_at: Callable[[int], np.ndarray], outside: float) -> np.ndarray:
+        array = np.full(self.geometry.grid.size[::-1], outside, dtype)
         for index, frame in enumerate(self.geometry.beam_view(array)):
             frame[...] = frame_at(index)
         return array
