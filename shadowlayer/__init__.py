@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Any
 from shadowlayer.errors import ShadowLayerError
 
 if TYPE_CHECKING:
+    from shadowlayer.corrections.pins import Pin
     from shadowlayer.io.reader import read
     from shadowlayer.io.result_file import load_result
     from shadowlayer.io.scan import Scan
@@ -24,6 +25,7 @@ if TYPE_CHECKING:
 __version__ = "0.1.0"
 __all__ = [
     "Networks",
+    "Pin",
     "Result",
     "Scan",
     "ShadowLayerError",
@@ -36,6 +38,7 @@ __all__ = [
 
 # Imported on first use, so that `shadowlayer --help` waits for no numerical library.
 _MODULES = {
+    "Pin": "corrections.pins",
     "Result": "layers.result",
     "Scan": "io.scan",
     "Networks": "networks",

@@ -1,7 +1,6 @@
 """Images and Slicer segmentations as NRRD files."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
@@ -9,17 +8,11 @@ import SimpleITK as sitk
 
 from shadowlayer.errors import OutputError
 from shadowlayer.io.scan import FileGrid
-from shadowlayer.layers.labels import FIBROGLANDULAR_COLOUR, Layer
+from shadowlayer.layers.segments import EXCLUDED_SEGMENT, FIBROGLANDULAR_SEGMENT, LAYER_SEGMENTS, Segment
 
 LAYERS_FILE = "layers.seg.nrrd"
 FIBROGLANDULAR_FILE = "fibroglandular.seg.nrrd"
-
-
-@dataclass(frozen=True)
-class _Segment:
-    key: str
-    title: str
-    colour: tuple[int, int, int]
+EXCLUDED_FILE = "excluded.seg.nrrd"
 
 
 def write_nrrd(path: Path, array: np.ndarray, grid: FileGrid, fields: Mapping[str, str]) -> None:
@@ -47,17 +40,19 @@ def _check_whole(path: Path, size: int) -> None:
 
 
 def write_layers(folder: Path, labels: np.ndarray, grid: FileGrid) -> None:
-    segments = [_Segment(layer.key, layer.title, layer.colour) for layer in Layer]
-    write_nrrd(folder / LAYERS_FILE, labels, grid, _segmentation_fields(segments, grid))
+    write_nrrd(folder / LAYERS_FILE, labels, grid, _segmentation_fields(LAYER_SEGMENTS, grid))
 
 
 def write_fibroglandular(folder: Path, mask: np.ndarray, grid: FileGrid) -> None:
-    segments = [_Segment("fibroglandular", "Fibroglandular tissue", FIBROGLANDULAR_COLOUR)]
-    write_nrrd(folder / FIBROGLANDULAR_FILE, mask, grid, _segmentation_fields(segments, grid))
+    write_nrrd(folder / FIBROGLANDULAR_FILE, mask, grid, _segmentation_fields([FIBROGLANDULAR_SEGMENT], grid))
 
 
-def _segmentation_fields(segments: Sequence[_Segment], grid: FileGrid) -> dict[str, str]:
-    """The fields from which Slicer takes names and colours. Segment n has the label value n + 1."""
+def write_excluded(folder: Path, mask: np.ndarray, grid: FileGrid) -> None:
+    write_nrrd(folder / EXCLUDED_FILE, mask, grid, _segmentation_fields([EXCLUDED_SEGMENT], grid))
+
+
+def _segmentation_fields(segments: Sequence[Segment], grid: FileGrid) -> dict[str, str]:
+    """The fields from which Slicer takes names, colours and codes. Segment n has the label value n + 1."""
     fields = {
         "Segmentation_SourceRepresentation": "Binary labelmap",
         "Segmentation_ContainedRepresentationNames": "Binary labelmap|",
@@ -70,6 +65,7 @@ def _segmentation_fields(segments: Sequence[_Segment], grid: FileGrid) -> dict[s
             "Color": " ".join(f"{channel / 255:.4f}" for channel in segment.colour),
             "LabelValue": str(index + 1),
             "Layer": "0",
+            "Tags": f"TerminologyEntry:{segment.terminology_entry}|",
             "Extent": " ".join(f"0 {length - 1}" for length in (*grid.size, 1)[:3]),
         }
         fields |= {f"Segment{index}_{key}": value for key, value in properties.items()}

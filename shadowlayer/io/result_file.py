@@ -1,16 +1,24 @@
-"""A `Result` as one `.npz` file: its arrays, and a JSON header for the rest."""
+"""A `Result` as one `.npz` file: its arrays, and a JSON header for the rest.
+
+Format 2 is format 1, which holds the automatic result, and for a corrected one the arrays of `correction_arrays`.
+"""
 
 import json
 import zipfile
 import zlib
-from dataclasses import asdict
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import asdict, fields, replace
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 import numpy as np
 
 from shadowlayer.bundle import ModelIdentity
-from shadowlayer.errors import InputError
+from shadowlayer.corrections.paint import Paint
+from shadowlayer.corrections.pins import Pin
+from shadowlayer.corrections.record import Corrections
+from shadowlayer.errors import InputError, naming
 from shadowlayer.io.acquisition import Acquisition
 from shadowlayer.io.scan import FileGrid, Geometry
 from shadowlayer.layers.grid import WorkingScan
@@ -19,18 +27,19 @@ from shadowlayer.layers.result import Result
 from shadowlayer.layers.shadowing import Transmission
 from shadowlayer.layers.surfaces import Surfaces
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 RESULT_FILE = "result.npz"
 _OWN_ARRAYS = ("evidence", "fibroglandular", "trusted")
 
 
-def write_result(result: Result, path: Path) -> None:
+def write_result(result: Result, path: Path | IO[bytes]) -> None:
     scan = {**vars(result.scan), "geometry": asdict(result.scan.geometry)}
     scan["acquisition"] = asdict(result.scan.acquisition)
     arrays = {
         "image": scan.pop("image"),
-        **vars(result.surfaces),
-        **{name: getattr(result, name) for name in _OWN_ARRAYS},
+        **vars(result.automatic.surfaces),
+        **{name: getattr(result.automatic, name) for name in _OWN_ARRAYS},
+        **correction_arrays(result),
     }
     arrays |= {f"preview_{number}": preview.image for number, preview in enumerate(result.scan.previews)}
     scan["previews"] = [(preview.sagittal, preview.index) for preview in result.scan.previews]
@@ -44,37 +53,104 @@ def write_result(result: Result, path: Path) -> None:
                 np.save(file, array)
 
 
+def correction_arrays(result: Result) -> dict[str, np.ndarray]:
+    """What a person did, and the surfaces that they saw come of it, which a later solver must not move."""
+    if not result.corrections:
+        return {}
+    pins = enumerate(result.corrections.pins)
+    points = [(number, pin.boundary, *point) for number, pin in pins for point in pin.points_mm]
+    return {
+        "pins": np.reshape(points, (-1, 5)),
+        "paint": result.corrections.paint.runs,
+        "corrected_depth_mm": result.surfaces.depth_mm,
+        "corrected_uncertainty_mm": result.surfaces.uncertainty_mm,
+        "corrected_trusted": result.trusted,
+    }
+
+
+def with_correction_arrays(automatic: Result, arrays: Mapping[str, np.ndarray]) -> Result:
+    if "pins" not in arrays:
+        return automatic
+    table = arrays["pins"]
+    strokes = (table[table[:, 0] == number] for number in np.unique(table[:, 0]))
+    pins = tuple(Pin.at(int(rows[0, 1]), rows[:, 2:]) for rows in strokes)
+    solved = {name: arrays[f"corrected_{name}"] for name in ("depth_mm", "uncertainty_mm")}
+    return replace(
+        automatic,
+        surfaces=replace(automatic.surfaces, **solved),
+        trusted=arrays["corrected_trusted"],
+        corrections=Corrections(pins, Paint(arrays["paint"])),
+        parent=automatic,
+    )
+
+
 def load_result(path: str | Path) -> Result:
     """Reopen a saved result, given its folder or its `result.npz`."""
-    file = Path(path, RESULT_FILE) if Path(path).is_dir() else Path(path)
+    with _opened(_file_at(path)) as archive:
+        return read_result(archive)
+
+
+def holds_corrections(path: str | Path) -> bool:
+    """Whether a saved result holds a person's corrections; False where there is none. It reads only the header.
+
+    Raises:
+        InputError: If the file is damaged or of a later format, so that nobody can tell.
+    """
+    if not _file_at(path).exists():
+        return False
+    with _opened(_file_at(path)) as archive:
+        _header(archive)
+        return "pins" in archive
+
+
+def carry_corrections(path: str | Path, result: Result) -> Result:
+    """A new parse with the corrections of the result saved at `path`; or as it is, if there are none.
+
+    Raises:
+        InputError: If they were made on another image, or the file cannot be read.
+    """
+    return result.with_corrections_of(load_result(path)) if holds_corrections(path) else result
+
+
+def read_result(archive: Mapping[str, np.ndarray]) -> Result:
+    """From the arrays of an open result file."""
+    header = _header(archive)
+    geometry = header["scan"].pop("geometry")
+    geometry["grid"] = FileGrid(**geometry["grid"])
+    header["scan"]["acquisition"] = Acquisition(**header["scan"].get("acquisition", {}))
+    places = enumerate(header["scan"].pop("previews"))
+    previews = tuple(Preview(sagittal, index, archive[f"preview_{number}"]) for number, (sagittal, index) in places)
+    automatic = Result(
+        scan=WorkingScan(image=archive["image"], previews=previews, geometry=Geometry(**geometry), **header["scan"]),
+        transmission=Transmission(archive["transmission"], ModelIdentity(**header["shadow_model"])),
+        surfaces=Surfaces(**{field.name: archive[field.name] for field in fields(Surfaces) if field.name in archive}),
+        model=ModelIdentity(**header["model"]),
+        evidence=archive["evidence"],
+        fibroglandular=archive["fibroglandular"],
+        trusted=archive["trusted"],
+    )
+    return with_correction_arrays(automatic, archive)
+
+
+def _header(archive: Mapping[str, np.ndarray]) -> dict[str, Any]:
+    header = json.loads(str(archive["header"]), object_hook=_with_tuples)
+    if header["format_version"] > FORMAT_VERSION:
+        raise InputError("this result was saved by a later ShadowLayer; upgrade to open it")
+    return header
+
+
+def _file_at(path: str | Path) -> Path:
+    return Path(path, RESULT_FILE) if Path(path).is_dir() else Path(path)
+
+
+@contextmanager
+def _opened(file: Path) -> Iterator[Mapping[str, np.ndarray]]:
     try:
-        with file.open("rb") as stream, np.load(stream) as archive:
-            arrays = dict(archive)
-        header = json.loads(str(arrays.pop("header")), object_hook=_with_tuples)
-        if header["format_version"] > FORMAT_VERSION:
-            raise InputError(f"{file} was saved by a later ShadowLayer; upgrade to open it")
-        geometry = header["scan"].pop("geometry")
-        geometry["grid"] = FileGrid(**geometry["grid"])
-        header["scan"]["acquisition"] = Acquisition(**header["scan"].get("acquisition", {}))
-        places = enumerate(header["scan"].pop("previews"))
-        previews = tuple(
-            Preview(sagittal, index, arrays.pop(f"preview_{number}")) for number, (sagittal, index) in places
-        )
-        scan = WorkingScan(
-            image=arrays.pop("image"), previews=previews, geometry=Geometry(**geometry), **header["scan"]
-        )
-        own = {name: arrays.pop(name) for name in _OWN_ARRAYS}
-        transmission = Transmission(arrays.pop("transmission"), ModelIdentity(**header["shadow_model"]))
-        return Result(
-            scan=scan,
-            transmission=transmission,
-            surfaces=Surfaces(**arrays),
-            model=ModelIdentity(**header["model"]),
-            **own,
-        )
-    except (OSError, EOFError, ValueError, KeyError, TypeError, zipfile.BadZipFile, zlib.error) as error:
+        with file.open("rb") as stream, np.load(stream) as archive, naming(file):
+            yield archive
+    except (OSError, EOFError, ValueError, LookupError, TypeError, zipfile.BadZipFile, zlib.error) as error:
         raise InputError(f"{file} is missing, damaged or not a saved result") from error
 
 
-def _with_tuples(fields: dict[str, Any]) -> dict[str, Any]:
-    return {name: tuple(value) if isinstance(value, list) else value for name, value in fields.items()}
+def _with_tuples(entries: dict[str, Any]) -> dict[str, Any]:
+    return {name: tuple(value) if isinstance(value, list) else value for name, value in entries.items()}

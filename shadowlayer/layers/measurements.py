@@ -1,17 +1,20 @@
 """Density, volumes and thicknesses."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
+from shadowlayer.corrections.record import Corrections
 from shadowlayer.layers.amounts import Amounts
 from shadowlayer.layers.grid import WorkingScan
 from shadowlayer.layers.labels import HALF as HALF
 from shadowlayer.layers.labels import Layer
+from shadowlayer.layers.shadowing import DEEP_SHADOW, Transmission, reaching
 from shadowlayer.layers.surfaces import Surfaces
 
 _HIDDEN_SKIN_MM = 2.0
 _FEWEST_TRUSTED = 0.15
+_LEAST_BREAST_MM = 0.1
 _MANY_EXCLUDED = 0.4
 _MANY_SHADOWED = 0.1
 _LOOK_AT_SHADOWS = "A shadow can come from a lesion: look at what casts it."
@@ -32,6 +35,11 @@ class Measurements:
         excluded_percent: The share of all columns that are not trusted.
         shadowed_percent: The part of that share which is left out only for deep shadow above the muscle.
         uncertainty_mm: The mean standard deviation of the three boundaries, where they are in view.
+        corrected: Whether a person has pinned or painted anything. Every other figure then follows their corrections.
+        automatic_density_percent: The density without those corrections; None if there are none.
+        density_before_exclusion_percent: The density with all corrections but the painting out of regions; None if
+            no region is painted out.
+        painted_out_ml: The tissue in those regions. It is in no other volume.
     """
 
     density_percent: float | None
@@ -44,12 +52,21 @@ class Measurements:
     shadowed_percent: float
     uncertainty_mm: float | None
     warnings: tuple[str, ...]
+    corrected: bool = False
+    automatic_density_percent: float | None = None
+    density_before_exclusion_percent: float | None = None
+    painted_out_ml: float | None = None
 
 
 def seen_columns(surfaces: Surfaces) -> np.ndarray:
     """Columns with contact that are seen from the skin down. Under a wedge the fat is missing."""
     skin_mm = surfaces.top_mm.min(where=surfaces.contact, initial=np.inf)
     return surfaces.contact & (surfaces.top_mm <= skin_mm + _HIDDEN_SKIN_MM)
+
+
+def trusted_columns(surfaces: Surfaces, transmission: Transmission, *, row_mm: float) -> np.ndarray:
+    """The columns that are seen whole, and not deeply shadowed above the muscle."""
+    return seen_columns(surfaces) & (reaching(transmission, surfaces.depth_mm[1], row_mm=row_mm) >= DEEP_SHADOW)
 
 
 def density_of_label_maps(labels: np.ndarray, fibroglandular: np.ndarray) -> float:
@@ -61,22 +78,25 @@ def density_of_label_maps(labels: np.ndarray, fibroglandular: np.ndarray) -> flo
 
 def measure(scan: WorkingScan, surfaces: Surfaces, amounts: Amounts, trusted: np.ndarray) -> Measurements:
     thickness_mm, in_view = surfaces.thickness_mm.astype(float), surfaces.in_view
-    breast_mm = amounts.breast_mm[trusted].sum()
-    is_measurable = trusted.mean() >= _FEWEST_TRUSTED and breast_mm > 0
-    column_ml = scan.spacing_mm[0] * scan.spacing_mm[2] / 1000
+    counted = trusted | ~surfaces.contact  # A column without contact holds only what a person painted there.
+    breast_mm = amounts.breast_mm[counted].sum()
+    not_breast = scan.acquisition.not_breast
+    is_measurable = (
+        not not_breast and trusted.mean() >= _FEWEST_TRUSTED and breast_mm > _LEAST_BREAST_MM * trusted.sum()
+    )
 
     def percent(part_mm: np.ndarray) -> float | None:
-        return round(float(100 * part_mm[trusted].sum() / breast_mm), 2) if is_measurable else None
+        return round(float(np.clip(100 * part_mm[counted].sum() / breast_mm, 0, 100)), 2) if is_measurable else None
 
     def volume_ml(part_mm: np.ndarray) -> float:
-        return round(float(column_ml * part_mm.sum()), 2)
+        return _volume_ml(scan, part_mm)
 
     def mean_mm(values_mm: np.ndarray, where: np.ndarray) -> float | None:
         return round(float(values_mm[where].mean()), 2) if is_measurable and where.any() else None
 
     shadowed = float((seen_columns(surfaces) & ~trusted).mean())
     has_volumes = is_measurable and not scan.is_picture
-    doubts = _doubts(surfaces, trusted, shadowed) if is_measurable else [_withheld(trusted, shadowed)]
+    doubts = _doubts(surfaces, trusted, shadowed) if is_measurable else [_withheld(trusted, shadowed, not_breast)]
     return Measurements(
         density_percent=percent(amounts.fibroglandular_mm),
         parenchyma_percent=percent(amounts.layers_mm[1]),
@@ -96,7 +116,48 @@ def measure(scan: WorkingScan, surfaces: Surfaces, amounts: Amounts, trusted: np
     )
 
 
-def _withheld(trusted: np.ndarray, shadowed: float) -> str:
+def _volume_ml(scan: WorkingScan, amount_mm: np.ndarray) -> float:
+    return round(max(0.0, float(scan.spacing_mm[0] * scan.spacing_mm[2] / 1000 * amount_mm.sum())), 2)
+
+
+def noting_corrections(measured: Measurements, corrections: Corrections, automatic: Measurements) -> Measurements:
+    pins, deeds = len(corrections.pins), []
+    if pins:
+        deeds.append(f"{pins} pin{'s' * (pins > 1)}")
+    if corrections.paint.tissue:
+        deeds.append("painted tissue")
+    if corrections.paint.exclusion:
+        deeds.append("a region painted out")
+    note = f"A person corrected this result ({', '.join(deeds)}). Uncorrected, density is {_worded(automatic)}."
+    return replace(
+        measured,
+        corrected=True,
+        automatic_density_percent=automatic.density_percent,
+        warnings=(*measured.warnings, note),
+    )
+
+
+def noting_exclusion(
+    measured: Measurements, before: Measurements, excluded: Amounts, scan: WorkingScan
+) -> Measurements:
+    note = f"Density is {_worded(before)} with the region that is painted out, and {_worded(measured)} without it."
+    return replace(
+        measured,
+        density_before_exclusion_percent=before.density_percent,
+        painted_out_ml=None if scan.is_picture else _volume_ml(scan, excluded.layers_mm),
+        warnings=(*measured.warnings, note),
+    )
+
+
+def _worded(measured: Measurements) -> str:
+    return "withheld" if measured.density_percent is None else f"{measured.density_percent:.1f}%"
+
+
+def _withheld(trusted: np.ndarray, shadowed: float, not_breast: str | None) -> str:
+    if not_breast:
+        return f"Density is withheld: this does not look like breast ultrasound, since {not_breast}."
+    if trusted.mean() >= _FEWEST_TRUSTED:
+        return "Density is withheld: no fat or parenchyma is left above the muscle."
     if trusted.mean() + shadowed >= _FEWEST_TRUSTED:
         return (
             f"Density is withheld: {shadowed:.0%} of the columns are deeply shadowed above the muscle, "

@@ -1,16 +1,23 @@
 """All that is known of a parsed scan."""
 
-from dataclasses import dataclass
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from shadowlayer.bundle import ModelIdentity
+from shadowlayer.corrections.edits import paint_from_edits
+from shadowlayer.corrections.paint import Box
+from shadowlayer.corrections.pins import Pin, check_inside
+from shadowlayer.corrections.record import Corrections
+from shadowlayer.corrections.solver import Solver
 from shadowlayer.layers import labelmaps
 from shadowlayer.layers.amounts import Amounts, Gauge
 from shadowlayer.layers.grid import WorkingScan
-from shadowlayer.layers.measurements import Measurements, measure
+from shadowlayer.layers.measurements import Measurements, measure, noting_corrections, noting_exclusion, trusted_columns
 from shadowlayer.layers.shadowing import Transmission
 from shadowlayer.layers.surfaces import Surfaces
 
@@ -22,11 +29,15 @@ EVIDENCE_LIMIT_NATS = 10
 class Result:
     """A parsed scan, on the working grid. Label maps and measurements are derived from it.
 
+    A result never changes. Each correction gives a new one that shares the large arrays, so to undo is to keep the old.
+
     Attributes:
         evidence: `uint8`, (3, sweep, depth, lateral): -log of the probability that a boundary lies at the top edge
             of each voxel, averaged over the views, in steps of `1 / EVIDENCE_STEPS_PER_NAT`.
         fibroglandular: `uint8`, (sweep, depth, lateral): a probability, with 255 for 1.
         trusted: (sweep, lateral): the columns that density is measured in: seen whole, and not deeply shadowed.
+        corrections: `surfaces` and `trusted` already follow its pins.
+        parent: Of a corrected result, the one without corrections. See `automatic`.
     """
 
     scan: WorkingScan
@@ -36,11 +47,18 @@ class Result:
     trusted: np.ndarray
     transmission: Transmission
     model: ModelIdentity
+    corrections: Corrections = field(default_factory=Corrections)
+    parent: "Result | None" = None
+
+    @property
+    def automatic(self) -> "Result":
+        """This result as the networks gave it."""
+        return self.parent or self
 
     @cached_property
     def amounts(self) -> Amounts:
-        """What each column adds to the volumes."""
-        return Gauge(self.scan, self.fibroglandular).amounts(self.surfaces)
+        """What each column adds to the volumes, after all corrections."""
+        return self._all_tissue - self._excluded if self.corrections.paint.exclusion else self._all_tissue
 
     @property
     def fibroglandular_mm(self) -> np.ndarray:
@@ -48,15 +66,76 @@ class Result:
 
     @cached_property
     def measurements(self) -> Measurements:
-        return measure(self.scan, self.surfaces, self.amounts, self.trusted)
+        measured = measure(self.scan, self.surfaces, self.amounts, self.trusted)
+        if self.corrections:
+            measured = noting_corrections(measured, self.corrections, self.automatic.measurements)
+        if self.corrections.paint.exclusion:
+            before = measure(self.scan, self.surfaces, self._all_tissue, self.trusted)
+            measured = noting_exclusion(measured, before, self._excluded, self.scan)
+        return measured
 
     def labels(self) -> np.ndarray:
         """The layers, 0 to 4, on the input's own grid and in its own axis order, slowest axis first."""
-        return labelmaps.layer_map(self.scan, self.surfaces)
+        labels = labelmaps.layer_map(self.scan, self.surfaces)
+        self.corrections.paint.apply_to_layers(*self._whole(labels))
+        return labels
 
     def fibroglandular_mask(self) -> np.ndarray:
         """1 for fibroglandular tissue, which lies only in layer 2; on the same grid as `labels`."""
-        return labelmaps.fibroglandular_map(self.scan, self.surfaces, self.fibroglandular)
+        mask = labelmaps.fibroglandular_map(self.scan, self.surfaces, self.fibroglandular)
+        self.corrections.paint.apply_to_fibroglandular(*self._whole(mask))
+        return mask
+
+    def excluded_mask(self) -> np.ndarray:
+        """1 where a person painted a region out of the figures; on the same grid. The other two maps ignore it."""
+        mask = np.zeros(self.scan.geometry.grid.size[::-1], np.uint8)
+        self.corrections.paint.apply_to_excluded(*self._whole(mask))
+        return mask
+
+    def pinned(self, boundary: int, points_mm: ArrayLike) -> "Result":
+        """With boundary 1, 2 or 3 passing through one more point, or along a stroke through several. See `Pin`.
+
+        Example:
+            >>> result.pinned(1, (80.0, 12.5, 40.0)).measurements.density_percent
+        """
+        return self.with_pins((*self.corrections.pins, Pin.at(boundary, points_mm)))
+
+    def with_pins(self, pins: Iterable[Pin]) -> "Result":
+        """With these pins in place of its own, and with its paint."""
+        return self.with_corrections(replace(self.corrections, pins=tuple(pins)))
+
+    def painted(
+        self,
+        *,
+        labels: np.ndarray | None = None,
+        fibroglandular: np.ndarray | None = None,
+        excluded: np.ndarray | None = None,
+    ) -> "Result":
+        """Take in edited copies of `labels()`, `fibroglandular_mask()` or `excluded_mask()`, voxel for voxel."""
+        paint = paint_from_edits(self, labels, fibroglandular, excluded)
+        return self.with_corrections(replace(self.corrections, paint=paint))
+
+    def with_corrections(self, corrections: Corrections) -> "Result":
+        """With these corrections in place of its own."""
+        automatic = self.automatic
+        if not corrections:
+            return automatic
+        surfaces, trusted = self.surfaces, self.trusted
+        if corrections.pins != self.corrections.pins:
+            check_inside(corrections.pins, self.scan)
+            surfaces = automatic._solver.solve(corrections.pins)
+            moved = surfaces.depth_mm[1] != automatic.surfaces.depth_mm[1]
+            lit = trusted_columns(surfaces, self.transmission, row_mm=self.scan.row_mm)
+            trusted = np.where(moved, lit, automatic.trusted)
+        return replace(self, surfaces=surfaces, trusted=trusted, corrections=corrections, parent=automatic)
+
+    def with_corrections_of(self, earlier: "Result") -> "Result":
+        """With the corrections of an earlier result of the same image, in place of its own.
+
+        Raises:
+            InputError: If they were made on another image.
+        """
+        return self.with_corrections(earlier.corrections.carried(earlier.scan, self.scan))
 
     def save(self, folder: str | Path) -> Path:
         """Write the label maps, the measurements, the report and this result into `folder`, whole or not at all."""
@@ -64,3 +143,23 @@ class Result:
 
         save_result(self, Path(folder))
         return Path(folder)
+
+    @cached_property
+    def _solver(self) -> Solver:
+        return Solver(self.scan, self.surfaces, self.evidence)
+
+    @cached_property
+    def _gauge(self) -> Gauge:
+        return Gauge(self.scan, self.fibroglandular)
+
+    @cached_property
+    def _all_tissue(self) -> Amounts:
+        return self.automatic._gauge.amounts(self.surfaces, self.corrections.paint)
+
+    @cached_property
+    def _excluded(self) -> Amounts:
+        return self.automatic._gauge.excluded(self.surfaces, self.corrections.paint)
+
+    def _whole(self, file_array: np.ndarray) -> tuple[np.ndarray, Box]:
+        frames, rows, columns = self.scan.geometry.shape
+        return self.scan.geometry.beam_view(file_array), (slice(0, frames), slice(0, rows), slice(0, columns))

@@ -34,6 +34,22 @@ def test_a_result_of_format_1_still_opens():
     assert set(np.unique(stored.labels())) >= {1, 2, 3, 4}
 
 
+def test_corrections_are_saved_and_carried_onto_a_new_parse(result, tmp_path):
+    excluded = result.excluded_mask()
+    excluded[5:20, 40:90, 30:70] = 1
+    corrected = result.pinned(1, (20, 9, 48)).pinned(2, [(10, 25, 20), (10, 27, 40)]).painted(excluded=excluded)
+    assert not result_file.holds_corrections(tmp_path)
+    assert not result_file.holds_corrections(result.save(tmp_path / "plain"))
+    assert result_file.carry_corrections(tmp_path / "plain", result) is result
+    assert result_file.holds_corrections(corrected.save(tmp_path / "out"))
+    for again in (shadowlayer.load_result(tmp_path / "out"), result_file.carry_corrections(tmp_path / "out", result)):
+        assert again.corrections == corrected.corrections
+        assert again.measurements == corrected.measurements
+        assert again.automatic.measurements == result.measurements
+        assert np.array_equal(again.labels(), corrected.labels())
+        assert np.array_equal(again.excluded_mask(), excluded)
+
+
 def test_a_later_or_damaged_result_is_refused(result, tmp_path, monkeypatch):
     with monkeypatch.context() as later:
         later.setattr(result_file, "FORMAT_VERSION", 99)
@@ -48,6 +64,7 @@ def test_a_later_or_damaged_result_is_refused(result, tmp_path, monkeypatch):
 def test_segments_are_named_for_slicer(result, tmp_path):
     labels = sitk.ReadImage(str(result.save(tmp_path) / "layers.seg.nrrd"))
     assert (labels.GetMetaData("Segment2_Name"), labels.GetMetaData("Segment2_LabelValue")) == ("Pectoral muscle", "3")
+    assert "~SCT^60005003^Pectoralis major muscle~" in labels.GetMetaData("Segment2_Tags")
 
 
 def test_a_failed_save_leaves_nothing_new_and_loses_nothing_old(result, tmp_path, monkeypatch):

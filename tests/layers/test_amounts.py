@@ -24,3 +24,11 @@ def test_a_curved_probe_shrinks_each_voxel_by_its_depth(result):
     assert measured.density_percent == pytest.approx(flat.density_percent * gland / breast, rel=0.01)
     assert measured.density_percent < flat.density_percent
     assert measured.layer_thickness_mm == flat.layer_thickness_mm
+
+
+def test_what_is_no_breast_gets_no_figures(result):
+    measured = replace(
+        result, scan=replace(result.scan, acquisition=Acquisition(not_breast="it is a fan"))
+    ).measurements
+    assert measured.density_percent is measured.breast_volume_ml is None
+    assert measured.warnings == ("Density is withheld: this does not look like breast ultrasound, since it is a fan.",)

@@ -1,0 +1,1 @@
+"""A person's corrections: pinned boundaries and painted voxels."""

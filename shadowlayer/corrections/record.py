@@ -1,0 +1,42 @@
+"""All that a person has said about one scan."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from shadowlayer.corrections.paint import Paint
+from shadowlayer.corrections.pins import Pin
+from shadowlayer.errors import InputError
+from shadowlayer.layers.grid import WorkingScan
+from shadowlayer.resampling import resize_volume
+
+_THUMBNAIL = (24, 48, 24)
+_SAME_IMAGE_CORRELATION = 0.97
+
+
+@dataclass(frozen=True)
+class Corrections:
+    """False when there are none. Pins are in the order in which they were set, and paint lies over what they solve."""
+
+    pins: tuple[Pin, ...] = ()
+    paint: Paint = field(default_factory=Paint)
+
+    def __bool__(self) -> bool:
+        return bool(self.pins or self.paint)
+
+    def carried(self, source: WorkingScan, target: WorkingScan) -> "Corrections":
+        """On the same voxels of another reading of the same image, which may have been given another spacing."""
+        if self and not is_same_image(source, target):
+            raise InputError("the corrections were made on another image, or on this one with another depth axis")
+        scale = target.extent_mm / source.extent_mm
+        return Corrections(tuple(Pin.at(pin.boundary, pin.points_mm * scale) for pin in self.pins), self.paint)
+
+
+def is_same_image(first: WorkingScan, second: WorkingScan) -> bool:
+    """By what they show: all of one scanner's volumes have one size, and a file can be replaced or converted."""
+    if first.geometry.shape != second.geometry.shape:
+        return False
+    thumbnails = [resize_volume(scan.image, _THUMBNAIL).astype(float) for scan in (first, second)]
+    # What changes with depth alone is common to all breasts.
+    one, other = (image - image.mean(axis=(0, 2), keepdims=True) for image in thumbnails)
+    return bool((one * other).sum() >= _SAME_IMAGE_CORRELATION * np.sqrt((one**2).sum() * (other**2).sum()))
