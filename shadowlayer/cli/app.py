@@ -109,6 +109,7 @@ def phantom(
     extent: Annotated[
         str | None, typer.Option(metavar="MM", help="Width, depth and length. Default: an Invenia's 173,49.8,165.5.")
     ] = None,
+    look: Annotated[str, typer.Option(metavar="plain|faint|filtered", help="The scanner's look.")] = "plain",
 ) -> None:
     """Simulate scans with known truth, in the layout that bundle training reads."""
     from shadowlayer.phantom import make_phantom
@@ -120,7 +121,7 @@ def phantom(
             geometry["extent_mm"] = _reversed_triple(extent, float, "--extent")
         for number in range(count):
             with progress_bar(f"Phantom {number + 1} of {count}") as progress:
-                simulated = make_phantom(seed + number, progress=progress, **geometry)
+                simulated = make_phantom(seed + number, look=look, progress=progress, **geometry)
                 save_phantom(simulated, output / simulated.scan.name)
             say(f"{output / simulated.scan.name}: true density {simulated.density_percent:.1f}%")
 

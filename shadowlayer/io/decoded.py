@@ -2,11 +2,12 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
 from shadowlayer.errors import InputError
+from shadowlayer.io.acquisition import Acquisition
 from shadowlayer.io.scan import FileGrid
 
 MAX_VALUES = 1_000_000_000
@@ -19,7 +20,11 @@ class Decoded:
     array: Grey values, slowest axis first.
     spacing_mm: As the header states it, fastest axis first; None where it states none.
     top: The file axis that runs down the screen and whether it is reversed, where the format says so.
+    top_is_certain: Whether the scanner is known to store the skin there.
     is_clip: Whether the file says that its slowest axis is time.
+    before, after: The voxels along each file axis that the file says are no part of the scan.
+    states_grid: Whether other programs place the file by `grid`. If not, it takes the spacing that is measured with.
+    spacing_problem: Why `spacing_mm` is None and the mend, where the format has more to say than others.
     """
 
     array: np.ndarray
@@ -27,6 +32,13 @@ class Decoded:
     spacing_mm: tuple[float, ...] | None
     top: tuple[int, bool] | None = None
     is_clip: bool = False
+    top_is_certain: bool = False
+    before: tuple[int, ...] = (0, 0, 0)
+    after: tuple[int, ...] = (0, 0, 0)
+    states_grid: bool = True
+    spacing_problem: str | None = None
+    warnings: tuple[str, ...] = ()
+    acquisition: Acquisition = field(default_factory=Acquisition)
 
 
 def check_size(size: Sequence[int], *, channels: int = 1) -> None:
@@ -43,7 +55,9 @@ def check_size(size: Sequence[int], *, channels: int = 1) -> None:
 def to_grey(colour: np.ndarray) -> np.ndarray:
     """Drop a trailing axis of grey, grey and alpha, RGB or RGBA. Grey that was stored as colour is unchanged."""
     if colour.shape[-1] < 3:
-        return np.ascontiguousarray(colour[..., 0])
+        return colour[..., 0].copy()
+    if colour.ndim == 3:
+        return to_grey(colour[None])[0]
     grey = np.empty(colour.shape[:-1], colour.dtype)
     for target, plane in zip(grey, colour, strict=True):
         luma = plane[..., :3] @ _LUMA

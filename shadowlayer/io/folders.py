@@ -8,11 +8,11 @@ from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from shadowlayer import __version__
 from shadowlayer.errors import OutputError
-from shadowlayer.io.names import scan_name, source_key
+from shadowlayer.io.sources import Source
 from shadowlayer.io.staging import staged
 from shadowlayer.report.page import marked_stale
 
@@ -20,21 +20,28 @@ FORMAT_VERSION = 1
 MEASUREMENTS_FILE = "measurements.json"
 REPORT_FILE = "report.html"
 STALE_FILE = "STALE.txt"
+COHORT_FILES = ("cohort.csv", "index.html")
 _STALE_NOTE = "This result is stale: a later run on the same file failed or did not finish."
 
+Input = TypeVar("Input", Path, Source)
 
-def result_folders(inputs: Iterable[Path], output_dir: Path, *, command: str = "parse") -> dict[Path, Path]:
+
+def result_folders(inputs: Iterable[Input], output_dir: Path, *, command: str = "parse") -> dict[Input, Path]:
     """A folder for each distinct input, which no other input, no other file's result and no other command has."""
-    by_key = {source_key(path): path for path in inputs}
-    namesakes = Counter(scan_name(path).casefold() for path in by_key.values())
-    folders = {}
-    for key, path in by_key.items():
-        plain = output_dir / scan_name(path)
-        suffixed = output_dir / f"{plain.name}-{key if command == 'parse' else f'{command}-{key}'}"
-        record = _read_record(plain)
-        is_own = (record.get("source_key"), record.get("command")) == (key, command)
-        is_free = not record and namesakes[plain.name.casefold()] == 1 and not _read_record(suffixed)
-        folders[path] = plain if is_own or is_free else suffixed
+    distinct = {Source.of(item).digest: item for item in inputs}
+    namesakes = Counter([*COHORT_FILES, *(Source.of(item).name.casefold() for item in distinct.values())])
+    folders, taken = {}, set()
+    for digest, item in distinct.items():
+        source = Source.of(item)
+        plain = output_dir / source.name
+        suffixed = output_dir / f"{plain.name}-{source.key if command == 'parse' else f'{command}-{source.key}'}"
+        record = read_record(plain)
+        is_own = (record.get("source_key"), record.get("command")) == (source.key, command)
+        is_free = not record and namesakes[plain.name.casefold()] == 1 and not read_record(suffixed)
+        folder = plain if is_own or is_free else suffixed
+        # Among ten thousand files of one name, two keys are alike once in a hundred cohorts.
+        folders[item] = output_dir / f"{plain.name}-{digest[:24]}" if folder in taken else folder
+        taken.add(folders[item])
     return folders
 
 
@@ -42,7 +49,7 @@ def publish(
     folder: Path, writers: Sequence[Callable[[Path], object]], record: dict[str, Any], *, label_maps: Sequence[str]
 ) -> None:
     """Have each writer fill a staging folder, add `record` as the measurements, and move it all into `folder`."""
-    earlier = _read_record(folder)
+    earlier = read_record(folder)
     if earlier.get("command", record["command"]) != record["command"]:
         raise OutputError(f"{folder} holds a result of `{earlier['command']}`; choose another folder")
     with staged(folder, last=MEASUREMENTS_FILE) as stage:
@@ -69,7 +76,7 @@ def _keep_if_edited(label_map: Path, written_digest: str | None, stage: Path) ->
 
 def mark_stale(folder: Path) -> None:
     """Mark an earlier result until a new one replaces it. Runs do this first, so that it holds if they are killed."""
-    record = _read_record(folder)
+    record = read_record(folder)
     if not record or record.get("stale"):
         return
     # An empty file can be made even on a full disk, where the rest would fail.
@@ -82,7 +89,7 @@ def mark_stale(folder: Path) -> None:
                 (stage / REPORT_FILE).write_bytes(marked_stale((folder / REPORT_FILE).read_bytes(), _STALE_NOTE))
 
 
-def _read_record(folder: Path) -> dict[str, Any]:
+def read_record(folder: Path) -> dict[str, Any]:
     try:
         return dict(json.loads((folder / MEASUREMENTS_FILE).read_bytes()))
     except (OSError, ValueError, TypeError):

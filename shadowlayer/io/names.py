@@ -1,29 +1,45 @@
 """Which files are scans, and what their results are called."""
 
-import hashlib
-import os
 from pathlib import Path
 
 NRRD = (".nrrd", ".nhdr")
 METAIMAGE = (".mha", ".mhd")
 NIFTI = (".nii.gz", ".nii")
-PICTURE = (".png", ".jpg", ".jpeg", ".tif", ".tiff")
+SINGLE_PICTURE = (".png", ".jpg", ".jpeg")
+PICTURE = (*SINGLE_PICTURE, ".tif", ".tiff")
+DICOM = (".dcm", ".dicom", ".ima")
+_LONGEST_NAME_BYTES = 200
 
 
 def image_suffix(path: Path) -> str | None:
-    return next((suffix for suffix in NRRD + METAIMAGE + NIFTI + PICTURE if path.name.lower().endswith(suffix)), None)
+    suffixes = NRRD + METAIMAGE + NIFTI + PICTURE + DICOM
+    return next((suffix for suffix in suffixes if path.name.lower().endswith(suffix)), None)
+
+
+def is_dicom(path: Path) -> bool:
+    """By its suffix or, where it has no known one, by its first bytes: a preamble, or an attribute of group 2 or 8."""
+    if suffix := image_suffix(path):
+        return suffix in DICOM
+    try:
+        if not path.is_file():
+            return False
+        with path.open("rb") as file:
+            start = file.read(132)
+    except OSError:
+        return not path.suffix  # It may be a scan, and then its user must hear that it cannot be opened.
+    has_no_preamble = start[:2] in (b"\2\0", b"\10\0") and start[2:4] in (b"\0\0", b"\1\0", b"\5\0", b"\10\0", b"\26\0")
+    return start[128:] == b"DICM" or (has_no_preamble and b"1.2.840.10008." in start)
 
 
 def scan_name(path: Path) -> str:
-    """The file name less its image suffix, fit to be a folder's name."""
-    return path.name[: len(path.name) - len(image_suffix(path) or "")].rstrip(". ") or "scan"
-
-
-def source_key(path: Path) -> str:
-    return hashlib.sha256(os.fsencode(os.path.realpath(path))).hexdigest()[:8]
+    """The file name less its image suffix, fit to be a folder's name with a suffix of its own."""
+    name = path.name[: len(path.name) - len(image_suffix(path) or "")]
+    while len(name.encode(errors="replace")) > _LONGEST_NAME_BYTES:
+        name = name[:-1]
+    return name.rstrip(". ") or "scan"
 
 
 def scans_in(folder: str | Path) -> list[Path]:
-    """The scans that lie directly in a folder, without hidden files and segmentations."""
+    """The files that lie directly in a folder and have an image's suffix, without hidden files and segmentations."""
     paths = sorted(Path(folder).glob("[!.]*"))
     return [path for path in paths if path.is_file() and image_suffix(path) and not path.name.endswith(".seg.nrrd")]

@@ -1,12 +1,13 @@
 """Which way the beam runs through a file. Headers are often wrong about it, so the image decides."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from shadowlayer.errors import InputError, OptionError
-from shadowlayer.io.scan import FileGrid, Geometry
+from shadowlayer.io.padding import content_box
+from shadowlayer.io.scan import Geometry
 from shadowlayer.resampling import resize_volume
 
 _SHEET_MM = 4
@@ -31,34 +32,58 @@ def parse_depth_axis(option: str | int) -> DepthAxis:
 
 
 def orient(
-    array: np.ndarray, grid: FileGrid, spacing_mm: tuple[float, ...] | None, given: DepthAxis | None
+    array: np.ndarray,
+    stored: Geometry,
+    spacing_mm: tuple[float, ...] | None,
+    given: DepthAxis | None,
+    *,
+    hint: DepthAxis | None = None,
 ) -> Geometry:
     """Find the sweep, depth and lateral axes of `array`, which is in the file's order, slowest axis first.
 
-    A picture has the skin in its first row unless `given` says otherwise.
+    A picture has the skin in its first row unless `given` says otherwise. `hint` settles a volume that is unclear.
     """
-    size = (*grid.size, 1)[:3]
+    size = (*stored.grid.size, 1)[:3]
     long_axes = [axis for axis in range(3) if size[axis] > 1]
     if given and given.axis not in long_axes:
         raise InputError(f"--depth-axis names axis {given.axis}, but the picture lies along axes {long_axes}")
     depth, is_reversed = (given.axis, given.reversed) if given else (long_axes[1], None)
     if len(long_axes) == 3 and spacing_mm and is_reversed is None:
-        depth = given.axis if given else _most_layered_axis(array.T, spacing_mm)
-        is_reversed = _skin_is_last(array.T, spacing_mm, depth)
-    steps = (*(spacing_mm or grid.spacing), 1.0)
+        volume = stored.beam_view(array).T
+        depth, is_reversed = _depth_axis(volume[content_box(volume)], spacing_mm, given, hint)
+    steps = (*(spacing_mm or stored.grid.spacing), 1.0)
+    # The frames of a file that has a top are the scanner's own, however closely they lie.
     lateral, sweep = sorted(
-        (axis for axis in range(3) if axis != depth), key=lambda axis: (size[axis] == 1, steps[axis])
+        (axis for axis in range(3) if axis != depth),
+        key=lambda axis: (size[axis] == 1, axis if hint and hint.axis == depth else steps[axis]),
     )
-    return Geometry(grid, (sweep, depth, lateral), bool(is_reversed))
+    return replace(stored, axes=(sweep, depth, lateral), depth_reversed=bool(is_reversed))
 
 
-def is_upright(array: np.ndarray, grid: FileGrid, spacing_mm: tuple[float, ...]) -> bool:
+def is_upright(array: np.ndarray, stored: Geometry, spacing_mm: tuple[float, ...]) -> bool:
     """Whether a volume clearly has the skin in the first row of its frames."""
     try:
-        geometry = orient(array, grid, spacing_mm, None)
+        geometry = orient(array, stored, spacing_mm, None)
     except InputError:
         return False
     return geometry.axes[1] == 1 and not geometry.depth_reversed
+
+
+def _depth_axis(
+    volume: np.ndarray, spacing_mm: tuple[float, ...], given: DepthAxis | None, hint: DepthAxis | None
+) -> tuple[int, bool]:
+    axis = given.axis if given else _most_layered_axis(volume, spacing_mm)
+    if axis is None:
+        if hint is None:
+            raise InputError(
+                "no axis shows layers of tissue; if this is breast ultrasound, name the axis with --depth-axis"
+            )
+        axis = hint.axis
+    is_reversed = _skin_is_last(volume, spacing_mm, axis)
+    if is_reversed is None and not (hint and hint.axis == axis):
+        name = "xyz"[axis]
+        raise InputError(f"it is unclear which end is the skin; give --depth-axis=+{name} (first) or =-{name} (last)")
+    return axis, bool(is_reversed)
 
 
 def _coarse(volume: np.ndarray, spacing_mm: tuple[float, ...], pitch_mm: np.ndarray) -> np.ndarray:
@@ -68,7 +93,7 @@ def _coarse(volume: np.ndarray, spacing_mm: tuple[float, ...], pitch_mm: np.ndar
     return resize_volume(volume[tuple(slice(None, None, skip) for skip in skips)], tuple(shape)).astype(np.float32)
 
 
-def _most_layered_axis(volume: np.ndarray, spacing_mm: tuple[float, ...]) -> int:
+def _most_layered_axis(volume: np.ndarray, spacing_mm: tuple[float, ...]) -> int | None:
     """Tissue lies in thin, wide sheets across the beam: along it, brightness bends alike in neighbouring columns."""
     sample = _coarse(volume, spacing_mm, np.ones(3))
     if sample.max() == sample.min():
@@ -79,14 +104,10 @@ def _most_layered_axis(volume: np.ndarray, spacing_mm: tuple[float, ...]) -> int
         tiles = (len(bends), *(max(1, length // _SHEET_MM) for length in bends.shape[1:]))
         layering.append(np.abs(resize_volume(bends, tiles)).mean())
     second, first = np.argsort(layering)[1:]
-    if layering[first] <= _CLEAR_LAYERING * layering[second]:
-        raise InputError(
-            "no axis shows layers of tissue; if this is breast ultrasound, name the axis with --depth-axis"
-        )
-    return int(first)
+    return int(first) if layering[first] > _CLEAR_LAYERING * layering[second] else None
 
 
-def _skin_is_last(volume: np.ndarray, spacing_mm: tuple[float, ...], axis: int) -> bool:
+def _skin_is_last(volume: np.ndarray, spacing_mm: tuple[float, ...], axis: int) -> bool | None:
     """The skin is a set of fine lines that all columns share, and texture fades away from it."""
     sample = np.moveaxis(_coarse(volume, spacing_mm, np.where(np.arange(3) == axis, _SKIN_ROW_MM, 2.0)), axis, 0)
     rows = sample.reshape(len(sample), -1)
@@ -101,7 +122,4 @@ def _skin_is_last(volume: np.ndarray, spacing_mm: tuple[float, ...], axis: int) 
         return float(lines + faint) * float(texture + faint)
 
     first, last = skin_likeness(rows), skin_likeness(rows[::-1])
-    if max(first, last) < _CLEAR_SKIN * min(first, last):
-        name = "xyz"[axis]
-        raise InputError(f"it is unclear which end is the skin; give --depth-axis=+{name} (first) or =-{name} (last)")
-    return last > first
+    return last > first if max(first, last) >= _CLEAR_SKIN * min(first, last) else None

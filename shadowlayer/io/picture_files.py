@@ -33,7 +33,8 @@ def decode_picture(path: Path) -> Decoded:
             # Pillow turns a TIFF upright as it loads and then drops the tag, so read the tag second.
             array = _grey(image)
             top = _EXIF_TOP.get(image.getexif().get(ExifTags.Base.Orientation, 1), (1, False))
-    return Decoded(array, FileGrid.upright(array.shape[::-1], (1.0,) * array.ndim), None, top, is_clip)
+    grid = FileGrid.upright(array.shape[::-1], (1.0,) * array.ndim)
+    return Decoded(array, grid, None, top, is_clip, states_grid=False)
 
 
 def _grey(image: Image.Image) -> np.ndarray:

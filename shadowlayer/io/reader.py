@@ -1,5 +1,6 @@
 """Any supported file to a `Scan`."""
 
+import os
 from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
@@ -12,8 +13,10 @@ from shadowlayer.io.decoded import Decoded
 from shadowlayer.io.itk_files import decode_metaimage, decode_nrrd
 from shadowlayer.io.nifti_files import decode_nifti
 from shadowlayer.io.orientation import DepthAxis, is_upright, orient, parse_depth_axis
+from shadowlayer.io.padding import content_box
 from shadowlayer.io.picture_files import decode_picture
-from shadowlayer.io.scan import Scan
+from shadowlayer.io.scan import Geometry, Scan
+from shadowlayer.io.sources import Source, only_scan_in
 from shadowlayer.io.spacing import (
     ScannerModel,
     SpacingOption,
@@ -25,8 +28,17 @@ from shadowlayer.io.spacing import (
 )
 
 _UNIT_SPACING_WARNING = "One axis has a spacing of exactly 1 mm, as converters write when they do not know. Check it."
-_FORMATS: list[tuple[str, tuple[str, ...], Callable[[Path], Decoded]]] = [
+
+
+def _decode_dicom(*files: Path) -> Decoded:
+    from shadowlayer.io.dicom.reader import decode_dicom
+
+    return decode_dicom(*files)
+
+
+_FORMATS: list[tuple[str, tuple[str, ...], Callable[..., Decoded]]] = [
     ("NRRD", names.NRRD, decode_nrrd),
+    ("DICOM", names.DICOM, _decode_dicom),
     ("NIfTI", names.NIFTI, decode_nifti),
     ("MetaImage", names.METAIMAGE, decode_metaimage),
     ("PNG, JPEG or TIFF", names.PICTURE, decode_picture),
@@ -34,13 +46,15 @@ _FORMATS: list[tuple[str, tuple[str, ...], Callable[[Path], Decoded]]] = [
 
 
 def read(
-    path: str | Path,
+    path: str | Path | Source,
     *,
     spacing: SpacingOption | None = None,
     scanner: str | None = None,
     depth_axis: str | int | None = None,
 ) -> Scan:
-    """Read a picture or a volume. A file without usable spacing is read too, but `parse` refuses it.
+    """Read a picture, a clip or a volume from a file, or from a folder that holds one scan, such as DICOM frames.
+
+    A file without usable spacing is read too, but `parse` refuses it.
 
     Args:
         spacing: In mm, in the file's own axis order, fastest axis first; one number for square pixels.
@@ -52,34 +66,64 @@ def read(
     Raises:
         ShadowLayerError: With one line that names the cause.
     """
-    path = Path(path)
+    source = Source.of(path)
+    if not source.frames and os.path.isdir(source.path):  # noqa: PTH112  `Path.is_dir` raises where it may not look.
+        source = only_scan_in(source.path, given_steps=count_given_steps(spacing=spacing, scanner=scanner))
+    parse_options(spacing=spacing, scanner=scanner, depth_axis=depth_axis)
+    decoded = decode(*source.files)
+    return scan_of(
+        decoded, name=source.name, source_key=source.key, spacing=spacing, scanner=scanner, depth_axis=depth_axis
+    )
+
+
+def scan_of(
+    decoded: Decoded,
+    *,
+    name: str,
+    source_key: str | None,
+    spacing: SpacingOption | None = None,
+    scanner: str | None = None,
+    depth_axis: str | int | None = None,
+) -> Scan:
+    """All that `read` does once it has a file's values and header."""
     values, given_axis = parse_options(spacing=spacing, scanner=scanner, depth_axis=depth_axis)
-    decoded = decode(path)
-    size = decoded.grid.size
+    grid, size = decoded.grid, decoded.grid.size
     spacing_mm, problem = _spacing(decoded, values, scanner)
     is_from_header = not (values or scanner)
     ones = [is_from_header and step == 1 and length > 1 for step, length in zip(spacing_mm or (), size, strict=False)]
-    if decoded.top and not given_axis:
-        given_axis = DepthAxis(*decoded.top)
+    if spacing_mm and not decoded.states_grid:
+        grid = replace(grid, spacing=spacing_mm)
+    stored = Geometry(grid, before=decoded.before, after=decoded.after)
     is_stack = len(size) == 3 and min(size) > 1
     is_clip = decoded.is_clip or (is_stack and (spacing_mm is None or ones[2]) and not has_invenia_size(size))
-    if is_clip and spacing_mm and not given_axis:
+    hint = DepthAxis(*decoded.top) if decoded.top else None
+    top = given_axis or (hint if decoded.top_is_certain or not is_stack else None)
+    if is_clip and spacing_mm and not top:
         # These may be frames in time of any organ, which must not be turned over for looking unlike a breast.
-        given_axis = DepthAxis(1, False)
-        if not is_upright(decoded.array, decoded.grid, spacing_mm):
+        top = DepthAxis(1, False)
+        if not is_upright(decoded.array, stored, spacing_mm):
             spacing_mm, problem = None, "its frame spacing of 1 may be a placeholder; if it is a volume, give --spacing"
-    geometry = orient(decoded.array, decoded.grid, spacing_mm, given_axis)
+    geometry = orient(decoded.array, stored, spacing_mm, top, hint=hint)
     sweep_mm, depth_mm, lateral_mm = ((*(spacing_mm or size), 1.0)[axis] for axis in geometry.axes)
+    if is_stack and is_from_header:
+        sweep_mm *= _shear_factor(grid.direction)
     return Scan(
         voxels=geometry.beam_view(decoded.array),
         spacing_mm=(sweep_mm, depth_mm, lateral_mm) if spacing_mm else None,
         geometry=geometry,
-        name=names.scan_name(path),
-        source_key=names.source_key(path),
+        name=name,
+        source_key=source_key,
         spacing_problem=problem or "",
-        warnings=(_UNIT_SPACING_WARNING,) if any(ones) else (),
+        warnings=decoded.warnings + ((_UNIT_SPACING_WARNING,) if any(ones) else ()),
         is_clip=is_clip,
+        acquisition=decoded.acquisition,
+        top_is_assumed=not (is_stack or given_axis or decoded.top_is_certain),
     )
+
+
+def _shear_factor(direction: tuple[float, ...]) -> float:
+    """Slanted axes make a voxel smaller than the product of its sides."""
+    return round(abs(float(np.linalg.det(np.reshape(direction, (3, 3))))), 4)
 
 
 def _spacing(
@@ -89,10 +133,18 @@ def _spacing(
     size = decoded.grid.size
     if decoded.is_clip:
         return None, "it is a clip in time, not a picture or a volume"
-    if values or scanner:
-        return given_spacing(values, size) if values else scanner_spacing(size), None
-    problem = header_problem(decoded.spacing_mm, size)
+    if values:
+        return given_spacing(values, size), None
+    if scanner:
+        unpadded = tuple(part.stop - part.start for part in content_box(decoded.array.T))
+        return scanner_spacing(size, unpadded), None
+    problem = decoded.spacing_problem or header_problem(decoded.spacing_mm, size)
     return None if problem else decoded.spacing_mm, problem
+
+
+def count_given_steps(*, spacing: SpacingOption | None = None, scanner: str | None = None) -> int:
+    """Along how many axes the user has given the spacing."""
+    return len(parse_spacing(spacing)) if spacing is not None else 3 if scanner else 0
 
 
 def parse_options(
@@ -106,22 +158,24 @@ def parse_options(
     return values, given_axis
 
 
-def decode(path: Path) -> Decoded:
-    """A file's grey values and header, in the file's own order."""
-    _check_readable(path)
-    suffix = names.image_suffix(path)
+def decode(path: Path, *further_frames: Path) -> Decoded:
+    """A file's grey values and header, in the file's own order. Only DICOM has further frames."""
+    for file in (path, *further_frames):
+        _check_readable(file)
+    suffix = names.DICOM[0] if names.is_dicom(path) else names.image_suffix(path)
     if suffix is None:
-        raise InputError("this is not a NRRD, NIfTI, MetaImage, PNG, JPEG or TIFF file, by its name")
+        raise InputError("this is not a DICOM file nor, by its name, a NRRD, NIfTI, MetaImage, PNG, JPEG or TIFF one")
     title, decoder = next((title, decoder) for title, suffixes, decoder in _FORMATS if suffix in suffixes)
     try:
-        decoded = decoder(path)
+        decoded = decoder(path, *further_frames)
     except ShadowLayerError:
         raise
     except MemoryError as error:
         raise InputError("there is not enough memory to read it") from error
-    except Exception as error:  # The three libraries raise a dozen unrelated types on a damaged file.
+    except Exception as error:  # The libraries raise a dozen unrelated types on a damaged file.
         detached = ", or its data file is missing" if suffix in (".nhdr", ".mhd") else ""
-        raise InputError(f"the file is cut off, damaged or not really {title}{detached}") from error
+        subject = "one of its frames" if further_frames else "the file"
+        raise InputError(f"{subject} is cut off, damaged or not really {title}{detached}") from error
     if decoded.array.dtype.kind not in "uif":
         raise InputError(f"it holds {decoded.array.dtype} values, not grey levels")
     if decoded.array.dtype.kind == "f":
@@ -130,9 +184,9 @@ def decode(path: Path) -> Decoded:
 
 
 def _check_readable(path: Path) -> None:
-    if path.is_dir():
-        raise InputError("this is a folder; name the scans in it")
     try:
+        if path.exists() and not path.is_file():
+            raise InputError("this is a folder or a device, not a file")
         if not path.stat().st_size:
             raise InputError("the file is empty")
         path.open("rb").close()
@@ -142,7 +196,7 @@ def _check_readable(path: Path) -> None:
 
 def _with_gaps_black(array: np.ndarray) -> np.ndarray:
     """Some tools store the space outside the scan as NaN."""
-    finite = np.isfinite(array)
-    if finite.all():
+    if np.isfinite([array.min(), array.max()]).all():
         return array
+    finite = np.isfinite(array)
     return np.where(finite, array, array.min(where=finite, initial=np.inf) if finite.any() else 0)

@@ -8,6 +8,7 @@ import numpy as np
 from shadowlayer.errors import OptionError, SpacingError
 
 INVENIA_SPACING_MM = (0.2, 0.073, 0.475674)
+_INVENIA_ROWS = (546, 682)
 _PLACEHOLDERS_MM = (1.0, 25.4 / 72, 25.4 / 96)
 
 SpacingOption = str | float | Sequence[float]
@@ -47,15 +48,19 @@ def has_invenia_size(size: tuple[int, ...]) -> bool:
     return 840 <= columns <= 870 and 450 <= rows <= 750 and sum(frames) <= 400
 
 
-def scanner_spacing(size: tuple[int, ...]) -> tuple[float, ...]:
+def scanner_spacing(size: tuple[int, ...], unpadded: tuple[int, ...] = ()) -> tuple[float, ...]:
     """An Invenia's spacing in the file's axis order. It has more columns than rows, and more rows than frames."""
-    ranks = np.argsort(np.argsort([-length for length in size], kind="stable"))
-    if not has_invenia_size(size):
-        raise SpacingError(
-            f"an Invenia scan is about 865 x 682 x 348, but this one is {' x '.join(map(str, size))}, "
-            "so it was resized or cropped; give its spacing with --spacing"
-        )
-    return tuple(INVENIA_SPACING_MM[rank] for rank in ranks)
+    for lengths in (unpadded or size, size):
+        if has_invenia_size(lengths):
+            ranks = np.argsort(np.argsort([-length for length in lengths], kind="stable"))
+            return tuple(INVENIA_SPACING_MM[rank] for rank in ranks)
+    # A part that was cut from the middle of such a volume still has all its rows.
+    if len(size) == 3 and size[1] in _INVENIA_ROWS and size[0] < 840 and size[2] <= 400:
+        return INVENIA_SPACING_MM
+    raise SpacingError(
+        f"an Invenia scan is about 865 x 682 x 348, but this one is {' x '.join(map(str, size))}, "
+        "so it was resized or cropped; give its spacing with --spacing"
+    )
 
 
 def header_problem(spacing_mm: tuple[float, ...] | None, size: tuple[int, ...]) -> str | None:

@@ -7,7 +7,7 @@ import numpy as np
 
 from shadowlayer.io.scan import Geometry
 from shadowlayer.layers.grid import WorkingScan
-from shadowlayer.layers.measurements import HALF
+from shadowlayer.layers.labels import HALF
 from shadowlayer.layers.surfaces import Surfaces
 from shadowlayer.resampling import THREADS, resize_first_axis, resize_plane
 
@@ -15,7 +15,7 @@ _SLAB_FRAMES = 16
 
 
 def layer_map(scan: WorkingScan, surfaces: Surfaces) -> np.ndarray:
-    edges = _edge_rows(scan, surfaces)
+    edges = edge_rows(scan, surfaces)
     row = np.arange(scan.geometry.shape[1], dtype=edges.dtype)[:, None]
 
     def paint(frame: np.ndarray, index: int) -> None:
@@ -32,21 +32,34 @@ def layer_map(scan: WorkingScan, surfaces: Surfaces) -> np.ndarray:
 
 def fibroglandular_map(scan: WorkingScan, surfaces: Surfaces, probability: np.ndarray) -> np.ndarray:
     frames, rows, columns = scan.geometry.shape
-    _, tops, bottoms, _, _ = _edge_rows(scan, surfaces)
+    _, tops, bottoms, _, _ = edge_rows(scan, surfaces)
     swept = resize_first_axis(probability, frames)
     row = np.arange(rows, dtype=tops.dtype)[:, None]
 
     def paint(frame: np.ndarray, index: int) -> None:
         top, bottom = tops[index], bottoms[index]
-        band = slice(top.min(), bottom.max())
+        band = slice(int(top.min()), int(bottom.max()))
         if band.start < band.stop:
-            likely = resize_plane(swept[index], (rows, columns), only_rows=band) >= HALF
+            likely = is_likely(swept[index, None], (rows, columns), band)[0]
             frame[band] = likely & (row[band] >= top) & (row[band] < bottom)
 
     return _painted(scan.geometry, paint)
 
 
-def _edge_rows(scan: WorkingScan, surfaces: Surfaces) -> np.ndarray:
+def is_likely(probability: np.ndarray, shape: tuple[int, int], band: slice) -> np.ndarray:
+    """Whether it is a half or more, in a `band` of rows of frames that are resized from the working grid to `shape`.
+
+    The arithmetic is in integers, so that no voxel depends on the band: a correction repaints only a part of a map.
+    """
+    frames, rows, columns = probability.shape
+    place = ((np.arange(band.start, band.stop) + 0.5) * rows / shape[0] - 0.5).clip(0, rows - 1)
+    upper, lower, weight = place.astype(int), np.ceil(place).astype(int), (256 * (place % 1)).astype(np.uint16)[:, None]
+    needed = probability[:, upper[0] : lower[-1] + 1].reshape(-1, columns)
+    wide = resize_plane(needed, (len(needed), shape[1])).reshape(frames, -1, shape[1]).astype(np.uint16)
+    return wide[:, upper - upper[0]] * (256 - weight) + wide[:, lower - upper[0]] * weight >= 256 * HALF - 128
+
+
+def edge_rows(scan: WorkingScan, surfaces: Surfaces) -> np.ndarray:
     """(5, sweep, lateral) at full size: the first row under each of `Surfaces.edges_mm`."""
     frames, rows, columns = scan.geometry.shape
 

@@ -5,8 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from PIL import Image
 
-from shadowlayer.layers.labels import FIBROGLANDULAR_COLOUR, Layer
-from shadowlayer.layers.measurements import HALF
+from shadowlayer.layers.labels import FIBROGLANDULAR_COLOUR, HALF, Layer
 from shadowlayer.layers.previews import Preview
 from shadowlayer.layers.result import Result
 from shadowlayer.layers.shadowing import reaching
@@ -112,7 +111,7 @@ def map_figures(result: Result) -> list[MapFigure]:
     if result.scan.is_picture:
         return []
     fat_mm, parenchyma_mm, muscle_mm, _ = result.surfaces.thickness_mm
-    density = 100 * result.fibroglandular_mm / np.maximum(fat_mm + parenchyma_mm, 1e-3)
+    density = 100 * result.amounts.fibroglandular_mm / np.maximum(result.amounts.breast_mm, 1e-3)
     thickest_mm = 5 * np.ceil(np.percentile([fat_mm, parenchyma_mm, muscle_mm], 99.5) / 5 + 0.01)
 
     reached = reaching(result.transmission, result.surfaces.depth_mm[1], row_mm=result.scan.row_mm)

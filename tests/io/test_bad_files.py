@@ -49,12 +49,13 @@ def test_damage_inside_compressed_data_is_noticed(phantom, tmp_path, capfd, name
 
 def test_what_is_no_image_file(tmp_path, capfd):
     (tmp_path / "empty.nrrd").touch()
+    (tmp_path / "nothing").mkdir()
     (tmp_path / "notes.txt").write_text("notes")
     for name, reason in [
         ("empty.nrrd", "empty"),
-        ("notes.txt", "not a NRRD"),
+        ("notes.txt", "not a DICOM file"),
         ("gone.nrrd", "No such file"),
-        (".", "folder"),
+        ("nothing", "folder holds no scans"),
     ]:
         assert_refused(tmp_path / name, capfd, reason)
 

@@ -1,0 +1,103 @@
+"""A DICOM file, or the single frames of a series, to grey values on a grid."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+from pydicom import Dataset
+
+from shadowlayer.errors import InputError
+from shadowlayer.io.acquisition import Acquisition
+from shadowlayer.io.decoded import Decoded, check_size
+from shadowlayer.io.dicom import invenia
+from shadowlayer.io.dicom.calibration import Calibration, calibrate
+from shadowlayer.io.dicom.frames import frames_of
+from shadowlayer.io.dicom.headers import foreign_kind, frame_count, quietly, read_header
+from shadowlayer.io.dicom.identity import acquisition_of
+from shadowlayer.io.dicom.pixels import grey_frames
+from shadowlayer.io.dicom.sweep import Sweep, arrange
+from shadowlayer.io.scan import FileGrid
+
+_MAX_FRAMES = 20_000
+
+
+def read_acquisition(path: str | Path) -> Acquisition:
+    """From the header alone."""
+    with quietly():
+        return acquisition_of(read_header(Path(path)))
+
+
+def read_sweep(files: Sequence[Path]) -> Sweep:
+    """The frames of a scan in the order of its array, from headers alone. Call it `quietly`."""
+    headers = [read_header(file) for file in files]
+    first, count = headers[0], sum(map(frame_count, headers))
+    if kind := foreign_kind(first):
+        raise InputError(kind)
+    check_size((first.Columns, first.Rows, count))
+    if count > _MAX_FRAMES:
+        raise InputError(f"its {count:,} frames are above the limit of {_MAX_FRAMES:,}")
+    return arrange(frames_of(headers))
+
+
+def decode_dicom(*files: Path) -> Decoded:
+    with quietly():
+        sweep = read_sweep(files)
+        first = sweep.frames[0]
+        calibration, acquisition = _common_calibration(sweep), acquisition_of(first.header)
+        grid = _grid(sweep, calibration)
+        is_stack = len(sweep.frames) > 1
+        is_known = calibration.pixel_mm is not None and (sweep.step_mm is not None or not is_stack)
+        return Decoded(
+            grey_frames(sweep.frames),
+            grid,
+            grid.spacing if is_known else None,
+            top=(1, False),
+            top_is_certain=invenia.is_invenia(first.header),
+            is_clip=sweep.is_clip,
+            before=(*calibration.before, 0),
+            after=(*calibration.after, 0),
+            states_grid=is_known and first.position is not None,
+            spacing_problem=None if is_known else _problem(sweep, calibration),
+            warnings=tuple(_doubts(sweep, first.header)),
+            acquisition=acquisition,
+        )
+
+
+def _common_calibration(sweep: Sweep) -> Calibration:
+    first, *rest = map(calibrate, sweep.frames)
+    if any(not np.allclose(other.pixel_mm or 0, first.pixel_mm or 0, rtol=1e-3) for other in rest):
+        raise InputError("the size of its pixels changes from frame to frame")
+    return first
+
+
+def _grid(sweep: Sweep, calibration: Calibration) -> FileGrid:
+    first = sweep.frames[0]
+    size = (first.header.Columns, first.header.Rows, len(sweep.frames))
+    step_mm = first.directions[2] if sweep.step_mm is None else sweep.step_mm
+    spacing = (*(calibration.pixel_mm or (1.0, 1.0)), float(np.linalg.norm(step_mm)))
+    direction = np.array([*first.directions[:2], step_mm / spacing[2]]).T
+    origin = np.zeros(3) if first.position is None else first.position
+    if first.position is None and invenia.is_invenia(first.header):
+        origin = np.multiply(size, spacing) * (-0.5, 0, -0.5)  # Where 3D Slicer puts it.
+    return FileGrid(size, spacing, tuple(origin.tolist()), tuple(direction.ravel().tolist()))
+
+
+def _problem(sweep: Sweep, calibration: Calibration) -> str:
+    if len(sweep.frames) == 1:
+        return f"{calibration.problem}; give the size of a pixel in mm, as in --spacing 0.08"
+    cause = sweep.problem if calibration.pixel_mm else calibration.problem
+    pixel = ",".join(f"{mm:.6g}" for mm in calibration.pixel_mm) if calibration.pixel_mm else "WIDTH,HEIGHT"
+    return f"{cause}; if it is an even sweep, give --spacing {pixel},STEP in mm"
+
+
+def _doubts(sweep: Sweep, header: Dataset) -> list[str]:
+    doubts = []
+    if invenia.is_invenia(header) and not invenia.states_its_radius(header):
+        doubts.append(
+            f"The file has lost its probe's radius; the Invenia's usual {invenia.USUAL_RADIUS_MM} mm is used."
+        )
+    if header is not sweep.frames[-1].header:
+        lowest = min(int(frame.header.get("InstanceNumber") or 0) for frame in sweep.frames)
+        if lowest > 1:
+            doubts.append(f"The frames are numbered from {lowest}: if earlier ones are missing, volumes are too small.")
+    return doubts
