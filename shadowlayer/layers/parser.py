@@ -8,15 +8,9 @@ import numpy as np
 from shadowlayer.bundle import ModelIdentity
 from shadowlayer.io.scan import Scan
 from shadowlayer.layers.grid import WorkingScan, prepare
-from shadowlayer.layers.measurements import seen_columns
+from shadowlayer.layers.measurements import trusted_columns
 from shadowlayer.layers.result import EVIDENCE_LIMIT_NATS, EVIDENCE_STEPS_PER_NAT, Result
-from shadowlayer.layers.shadowing import (
-    DEEP_SHADOW,
-    Transmission,
-    carry_across_shadows,
-    estimate_transmission,
-    reaching,
-)
+from shadowlayer.layers.shadowing import Transmission, carry_across_shadows, estimate_transmission
 from shadowlayer.layers.surfaces import fuse
 from shadowlayer.layers.views import View, read_views
 from shadowlayer.networks import NETWORK_THREADS, BundleOption, Networks
@@ -60,5 +54,5 @@ def assemble(
     surfaces = fuse(views, scan)
     transmission = transmission or Transmission(np.full_like(scan.image, 255), ModelIdentity("none", ""))
     surfaces = carry_across_shadows(surfaces, views, transmission, row_mm=scan.row_mm)
-    trusted = seen_columns(surfaces) & (reaching(transmission, surfaces.depth_mm[1], row_mm=scan.row_mm) >= DEEP_SHADOW)
+    trusted = trusted_columns(surfaces, transmission, row_mm=scan.row_mm)
     return Result(scan, surfaces, evidence, fibroglandular, trusted, transmission, model)

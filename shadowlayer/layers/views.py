@@ -10,6 +10,7 @@ import numpy as np
 from shadowlayer.layers import signature
 from shadowlayer.layers.grid import SLICE_SIZE
 from shadowlayer.layers.labels import BOUNDARIES
+from shadowlayer.layers.pictures import as_lines, predict_thoroughly
 from shadowlayer.progress import Progress, silent
 
 _CENTRAL_MASS = 0.4
@@ -50,6 +51,8 @@ def read_views(
     stacks = [image, image.T] if len(image) >= _FEWEST_SAGITTAL_COLUMNS else [image]
     margin = int(image.any(axis=(0, 2)).argmax())
     predict_any = partial(_predict_padded, predict=predict, margin=margin)
+    if len(image) == 1:
+        predict_any = partial(predict_thoroughly, predict=predict_any)
     views = []
     with ThreadPoolExecutor(threads) as pool:
         for name, stack in zip(("Axial slices", "Sagittal slices"), stacks, strict=False):
@@ -57,6 +60,9 @@ def read_views(
             for done in _fill(view, np.ascontiguousarray(stack), predict_any, pool):
                 progress(name, done)
             views.append(view)
+    if len(image) == 1:
+        # The spread stays the network's own: a line that is unbroken may still be the wrong one.
+        view.depth[:, 0] = centre_and_spread(as_lines(view.beneath[:, 0], view.contact[0]))[0]
     return [views[0], *(view.transposed() for view in views[1:])]
 
 
@@ -74,9 +80,6 @@ def _fill(
     def fill_slice(index: int) -> float:
         batch = slice(index, index + 1)
         pred = predict(stack[batch])
-        if len(stack) == 1:
-            # With no neighbours and no second view to lean on, a picture is also read in the mirror.
-            pred = (pred + predict(stack[..., ::-1])[..., ::-1]) / 2
         beneath = view.beneath[:, batch]
         beneath[2] = pred[:, 4]
         np.add(beneath[2], pred[:, 3], out=beneath[1])

@@ -10,6 +10,7 @@ from shadowlayer import Scan
 from shadowlayer.bundle import ModelIdentity
 from shadowlayer.layers.grid import prepare
 from shadowlayer.layers.parser import assemble
+from shadowlayer.layers.pictures import as_lines
 from shadowlayer.layers.result import EVIDENCE_STEPS_PER_NAT
 from shadowlayer.layers.shadowing import Transmission
 from shadowlayer.layers.views import View, centre_and_spread, read_views
@@ -111,15 +112,32 @@ def test_a_weak_second_line_does_not_pull_the_boundary():
     assert spread[0] > 10
 
 
+@pytest.mark.parametrize("seed", range(5))
+def test_a_line_keeps_its_slope_and_does_not_hop_to_a_parallel_one(seed):
+    rng = np.random.default_rng(seed)
+    row, line = np.arange(100)[:, None] + 0.5, 35 + rng.uniform(-0.5, 0.5) * np.arange(40)
+    decoy = np.where(rng.uniform(size=40) < 0.25, 0.8, 0.1)
+    beneath = ((1 - decoy) * ndtr(row - line) + decoy * ndtr(row - line - 25))[None]
+    assert np.abs(centre_and_spread(beneath)[0] - line).max() > 15
+    assert np.abs(centre_and_spread(as_lines(beneath, np.ones(40)))[0] - line).max() < 1
+
+
+def test_a_picture_read_at_several_scales_keeps_its_depths():
+    image = (np.arange(130)[:, None] >= np.full(40, 90))[None] * np.uint8(255)
+    image[0, 0] = 1
+    (view,) = read_views(image, bright_is_chest_wall)
+    assert view.depth == pytest.approx(np.full((3, 1, 40), 90), abs=0.1)
+
+
+def bright_is_chest_wall(slices):
+    none = np.zeros_like(slices)
+    return np.concatenate([none, 1 - slices, none, none, slices, slices], axis=1)
+
+
 def test_both_views_put_each_column_back_where_it_came_from():
     depth = np.random.default_rng(0).integers(5, 60, (21, 37))
     depth[0, 0] = 0
     image = (np.arange(70)[:, None] >= depth[:, None]) * np.uint8(255)
-
-    def bright_is_chest_wall(slices):
-        none = np.zeros_like(slices)
-        return np.concatenate([none, 1 - slices, none, none, slices, slices], axis=1)
-
     axial, sagittal = read_views(image, bright_is_chest_wall, threads=2)
     for view in (axial, sagittal):
         assert np.array_equal(view.depth, [depth] * 3)
