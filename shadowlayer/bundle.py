@@ -32,6 +32,11 @@ class ModelKind:
     def weights_file(self) -> str:
         return f"{self.folder}/model.pt"
 
+    @property
+    def record_file(self) -> str:
+        """Says which network the weights belong to."""
+        return f"{self.folder}/model.json"
+
 
 LAYERS = ModelKind("models", "layers/1")
 # In a subfolder, because MONAI Label offers every models/*.pt as weights for the main network.

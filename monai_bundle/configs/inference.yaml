@@ -1,6 +1,7 @@
 # Parses the scans that lie directly in dataset_dir, and writes the same folders as `shadowlayer parse`.
 imports:
   - $import shadowlayer.bundle as bundle
+  - $import shadowlayer_monai.records as records
   - $import shadowlayer_monai.workflows as workflows
 
 bundle_root: $workflows.running_bundle(@_meta_::version)
@@ -11,9 +12,8 @@ scanner: null
 depth_axis: null
 device: $workflows.best_device()
 
-network_def:
-  _target_: shadowlayer_monai.networks.LayerNet
-network: $workflows.with_weights(@network_def, @bundle_root).to(@device)
+network_def: $records.network_in(@bundle_root)
+network: $records.with_weights(@network_def, @bundle_root).to(@device)
 
 preprocessing:
   _target_: Compose
@@ -40,6 +40,7 @@ postprocessing:
     - _target_: shadowlayer_monai.transforms.AssembleResultd
       model: $bundle.identify(@bundle_root, bundle.LAYERS.weights_file)
     - _target_: shadowlayer_monai.transforms.SaveResultd
+    - _target_: shadowlayer_monai.transforms.RestoreLabelsd
 handlers:
   - _target_: ignite.handlers.ProgressBar
 evaluator:

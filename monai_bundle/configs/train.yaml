@@ -1,41 +1,58 @@
-# Trains the layer network and leaves a complete bundle in output_dir. The defaults are the shipped recipe.
+# Fine-tunes this bundle's layer network and leaves a complete new bundle in output_dir. Run it again to resume.
 imports:
-  - $import operator
   - $import torch
-  - $import shadowlayer.bundle as bundle
-  - $import shadowlayer_monai.export as export
-  - $import shadowlayer_monai.pretrained as pretrained
+  - $import shadowlayer_monai.distributed as distributed
+  - $import shadowlayer_monai.layer_runs as runs
+  - $import shadowlayer_monai.records as records
   - $import shadowlayer_monai.workflows as workflows
-  - $import shadowlayer_monai.data.tracings as tracings
-  - $import shadowlayer_monai.data.volumes as volumes
 
 bundle_root: $workflows.running_bundle(@_meta_::version)
-dataset_dir: null # folders of labelled volumes, as `shadowlayer phantom` writes them
-pictures_dir: null # images/ and masses/ of the traced pictures
+dataset_dir: null # labelled scans: a folder, or a datalist's JSON file
+val_dataset_dir: null # labelled scans to score and not train on
+folds: 5 # how many folds the patients of dataset_dir are dealt into; loo gives each their own
+fold: auto # the one to score and not train on; auto is the first unless something else is held out, None is none
+spacing: null
+scanner: null
+depth_axis: null
+pictures_dir: null # images/ and masses/ of traced pictures
 tracings_dir: $@bundle_root + '/recipe' # their labels.json and cases.csv
-val_dataset_dir: null # labelled volumes to score and not train on
-held_out_folds: [] # folds of the pictures to score and not train on
+held_out_folds: [] # their folds to score and not train on
 output_dir: runs/layers
 cache_dir: $@output_dir + '/cache'
+export: true
 
+encoder_weights: null # to start from ImageNet: a name on Hugging Face, or a .safetensors file
+fine_tune: $@encoder_weights is None # False, with no encoder_weights, starts from random weights
 device: $workflows.best_device()
-bfloat16: false
+bfloat16: null
+amp: true
 seed: 0
-encoder_weights: timm/resnet18.a1_in1k # a name on Hugging Face, a .safetensors file, or None for random weights
 epochs: 10
-steps_per_epoch: 500
+steps_per_epoch: 100
 batch_size: 8
-learning_rate: 0.003
-weight_decay: 0.1
+learning_rate: 0.001
+weight_decay: 0.01
 shares: {pictures: 0.35, volume: 0.35, graft: 0.3}
-num_workers: 0
-val_interval: 5
+num_workers: null
+val_interval: "@epochs"
 
-network_def:
-  _target_: shadowlayer_monai.networks.LayerNet
+corpus:
+  _target_: shadowlayer_monai.data.corpus.Corpus
+  dataset_dir: "@dataset_dir"
+  val_dataset_dir: "@val_dataset_dir"
+  folds: "@folds"
+  fold: "@fold"
+  spacing: "@spacing"
+  scanner: "@scanner"
+  depth_axis: "@depth_axis"
+  pictures_dir: "@pictures_dir"
+  tracings_dir: "@tracings_dir"
+  held_out_folds: "@held_out_folds"
+  cache_dir: "@cache_dir"
+
+network_def: $records.network_in(@bundle_root)
 network: $@network_def.to(@device, memory_format=torch.channels_last)
-loss:
-  _target_: shadowlayer_monai.losses.LayerLoss
+loss: $runs.loss_for(@network_def)
 optimizer:
   _target_: torch.optim.AdamW
   params: $@network.parameters()
@@ -49,64 +66,42 @@ lr_scheduler:
   total_steps: $@epochs * @steps_per_epoch + 1
   pct_start: 0.08
   cycle_momentum: false
-
-traced: $tracings.list_tracings(@pictures_dir, @tracings_dir)
-held_out: $workflows.held_out_items(@val_dataset_dir, @traced, @held_out_folds)
+first_stage: null # a trainer to run before the main one
 
 train:
   preprocessing:
     _target_: shadowlayer_monai.data.sampling.RandLayerSlice
-    volumes: $volumes.load_volumes(@dataset_dir, @cache_dir)
-    pictures: $tracings.training_pictures(@traced, @held_out_folds)
+    volumes: $@corpus.volumes()
+    pictures: $@corpus.pictures()
     shares: "@shares"
   dataset:
-    _target_: Dataset
-    data: $range(@steps_per_epoch * @batch_size)
+    _target_: shadowlayer_monai.training.Draws
     transform: "@train::preprocessing"
-  dataloader:
-    _target_: DataLoader
-    dataset: "@train::dataset"
-    batch_size: "@batch_size"
-    num_workers: "@num_workers"
+    seed: "@seed"
   inferer:
     _target_: shadowlayer_monai.training.TrainingInferer
     bfloat16: "@bfloat16"
   handlers:
-    - _target_: LrScheduleHandler
-      lr_scheduler: "@lr_scheduler"
-      epoch_level: false
-      print_lr: false
-    - _target_: CheckpointSaver
-      save_dir: $@output_dir + '/checkpoints'
-      save_dict: {network: "@network", optimizer: "@optimizer", lr_scheduler: "@lr_scheduler"}
-      save_interval: 1
-      n_saved: 1
     - _target_: ValidationHandler
-      _disabled_: $not @held_out
+      _disabled_: $not @corpus.held_out
       validator: "@validate::evaluator"
       interval: "@val_interval"
-    - _target_: StatsHandler
-      name: shadowlayer
-      tag_name: loss
-      iteration_log: $workflows.every(100)
-      output_transform: $operator.itemgetter('loss')
-    - _target_: TensorBoardStatsHandler
-      log_dir: $@output_dir + '/tensorboard'
-      tag_name: loss
-      iteration_log: $workflows.every(10)
-      output_transform: $operator.itemgetter('loss')
   trainer:
-    _target_: SupervisedTrainer
+    _target_: shadowlayer_monai.training.Trainer
     device: "@device"
+    amp: "@amp"
     max_epochs: "@epochs"
-    train_data_loader: "@train::dataloader"
-    prepare_batch: {_target_: shadowlayer_monai.training.PrepareSlices}
+    epoch_length: "@steps_per_epoch"
+    dataset: "@train::dataset"
+    data_key: $@corpus.fingerprint()
+    batch_size: "@batch_size"
+    num_workers: "@num_workers"
     network: "@network"
     inferer: "@train::inferer"
     loss_function: "@loss"
     optimizer: "@optimizer"
-    optim_set_to_none: true
-    decollate: false
+    lr_scheduler: "@lr_scheduler"
+    output_dir: "@output_dir"
     train_handlers: "@train::handlers"
 
 validate:
@@ -117,7 +112,7 @@ validate:
       - _target_: shadowlayer_monai.transforms.PrepareScand
   dataset:
     _target_: Dataset
-    data: "@held_out"
+    data: $@corpus.held_out
     transform: "@validate::preprocessing"
   dataloader:
     _target_: shadowlayer_monai.engines.ScanLoader
@@ -126,11 +121,12 @@ validate:
     _target_: shadowlayer_monai.inferers.TwoViewInferer
   postprocessing:
     _target_: shadowlayer_monai.transforms.AssembleResultd
+  scores:
+    _target_: shadowlayer_monai.metrics.LayerScores
+    file: $@output_dir + '/scores.json'
   handlers:
-    - _target_: StatsHandler
-      name: shadowlayer
-      iteration_log: false
     - _target_: TensorBoardStatsHandler
+      _disabled_: $not (@corpus.held_out and distributed.is_first())
       log_dir: $@output_dir + '/tensorboard'
       iteration_log: false
   evaluator:
@@ -140,10 +136,7 @@ validate:
     network: "@network"
     inferer: "@validate::inferer"
     postprocessing: "@validate::postprocessing"
-    metrics:
-      scores:
-        _target_: shadowlayer_monai.metrics.LayerScores
-        file: $@output_dir + '/scores.json'
+    metrics: {scores: "@validate::scores"}
     val_handlers: "@validate::handlers"
 
 initialize:
@@ -151,7 +144,13 @@ initialize:
   - $torch.set_flush_denormal(True)
 run:
   - $workflows.check_training(@dataset_dir, @pictures_dir, @output_dir)
-  - $pretrained.start_encoder(@network, @encoder_weights)
+  - $runs.check_training_data(@corpus, @bundle_root, @fine_tune)
+  - $runs.start(@network, @bundle_root, @fine_tune, @encoder_weights)
+  - $runs.score_before(@validate::evaluator, @validate::scores, @fine_tune)
+  - $@first_stage and @first_stage.run()
   - $@train::trainer.run()
-  - $export.export_bundle(@network, bundle.LAYERS, @bundle_root, @output_dir)
+  - $runs.score_after(@validate::evaluator, @validate::scores, @epochs)
+  - >-
+    $runs.leave_bundle(@network, [@first_stage, @train::trainer], @corpus, bundle_root=@bundle_root,
+    output_dir=@output_dir, fine_tune=@fine_tune, export=@export)
   - $@validate::evaluator.exit_if_failed()

@@ -1,13 +1,18 @@
 """MONAI's evaluator, for whole scans."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
+import torch
 from ignite.metrics import Metric
 from monai.data import Dataset
 from monai.engines import SupervisedEvaluator
+from monai.inferers import Inferer
+from torch import Tensor
 
 from shadowlayer.errors import ShadowLayerError
+from shadowlayer_monai.exits import users_error
 from shadowlayer_monai.transforms import Item
 
 
@@ -22,6 +27,17 @@ class ScanLoader:
 
     def __iter__(self) -> Iterator[int]:
         return iter(range(len(self)))
+
+
+class _OnOneThread(Inferer):
+    """cuDNN plans each convolution anew in every thread, and an inferer starts a thread for every scan."""
+
+    def __init__(self, inferer: Inferer) -> None:
+        self.inferer, self.thread = inferer, ThreadPoolExecutor(1)
+
+    def __call__(self, inputs: Tensor, network: Any, *args: Any, **kwargs: Any) -> Any:
+        predict = torch.inference_mode()(lambda slices: network(slices))
+        return self.inferer(inputs, lambda slices: self.thread.submit(predict, slices).result(), *args, **kwargs)
 
 
 class ScanEvaluator(SupervisedEvaluator):
@@ -44,6 +60,8 @@ class ScanEvaluator(SupervisedEvaluator):
             metric.attach(self, name)
         self._register_handlers(val_handlers)  # After the metrics, or they would log the run before.
         self.failures: list[str] = []
+        if self.state.device.type == "cuda":
+            self.inferer = _OnOneThread(self.inferer)
 
     def _iteration(self, engine: SupervisedEvaluator, batchdata: Any) -> Any:
         try:
@@ -51,9 +69,7 @@ class ScanEvaluator(SupervisedEvaluator):
             output = super()._iteration(engine, {"image": item["image"][None]})
             return self.postprocessing({**item, "pred": output["pred"][0]})
         except (RuntimeError, ShadowLayerError) as error:
-            # MONAI wraps whatever a transform raises.
-            cause = next((cause for cause in _causes(error) if isinstance(cause, ShadowLayerError)), None)
-            if cause is None:
+            if (cause := users_error(error)) is None:
                 raise
             source = self.dataset.data[batchdata]
             self.failures.append(f"{source['image']}: {cause}" if isinstance(source, dict) else str(cause))
@@ -62,9 +78,3 @@ class ScanEvaluator(SupervisedEvaluator):
     def exit_if_failed(self) -> None:
         if self.failures:
             raise SystemExit("\n".join(f"error: {failure}" for failure in self.failures))
-
-
-def _causes(error: BaseException | None) -> Iterator[BaseException]:
-    while error is not None:
-        yield error
-        error = error.__cause__

@@ -1,19 +1,27 @@
 """Dictionary transforms around `shadowlayer`'s own reading, preparation, fusion and saving."""
 
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import torch
+from monai.data import MetaTensor
 from monai.transforms import Transform
 
 from shadowlayer import read
-from shadowlayer.bundle import ModelIdentity
+from shadowlayer.bundle import SHADOWS, ModelIdentity, identify
+from shadowlayer.errors import naming
 from shadowlayer.layers.grid import prepare
 from shadowlayer.layers.parser import assemble
 from shadowlayer.layers.shadowing import estimate_transmission
+from shadowlayer.layers.signature import FIBROGLANDULAR
 from shadowlayer.networks import NETWORK_THREADS, Networks
+from shadowlayer_monai.data.datasets import Labelled
+from shadowlayer_monai.data.label_maps import placement
 from shadowlayer_monai.data.tracings import Tracing
-from shadowlayer_monai.data.volumes import read_labelled
+from shadowlayer_monai.data.truth import read_truth
+from shadowlayer_monai.records import network_in, with_weights
 
 Item = dict[str, Any]
 
@@ -29,13 +37,14 @@ class LoadScand(Transform):
 
 
 class LoadLabelledScan(Transform):
-    """From a `Tracing` or a labelled volume's folder to its `Scan` under `image` and its labels under `truth`."""
+    """From a `Tracing` or a `Labelled` to its `Scan` under `image` and its labels under `truth`."""
 
-    def __call__(self, data: Tracing | Path) -> Item:
+    def __call__(self, data: Tracing | Labelled) -> Item:
         if isinstance(data, Tracing):
             return {"image": data.read(), "truth": data, "name": data.picture.stem}
-        scan, labels, fibroglandular = read_labelled(data)
-        return {"image": scan, "truth": (labels, fibroglandular), "name": data.name}
+        with naming(Path(data.name)):
+            truth = read_truth(data)
+        return {"image": truth.scan, "truth": (truth.labels, truth.fibroglandular), "name": data.name}
 
 
 class PrepareScand(Transform):
@@ -46,17 +55,32 @@ class PrepareScand(Transform):
         return {**data, "image": torch.from_numpy(scan.image)[None], "scan": scan}
 
 
-class EstimateTransmissiond(Transform):
-    """Add the shadows of the `WorkingScan` under `transmission`.
-
-    It applies the ONNX file, which alone says which kind of shadow network the bundle was trained with.
-    """
+class _TorchShadows:
+    """A bundle's shadow weights, in the place of its ONNX file."""
 
     def __init__(self, bundle_root: str) -> None:
-        self.networks = Networks(bundle_root)
+        self.identity = identify(bundle_root, SHADOWS.weights_file)
+        self.network = with_weights(network_in(bundle_root, SHADOWS), bundle_root, SHADOWS).eval()
+
+    def __call__(self, frames: np.ndarray) -> np.ndarray:
+        with torch.inference_mode():
+            return self.network(torch.from_numpy(frames)).numpy()
+
+
+class EstimateTransmissiond(Transform):
+    """Add the shadows of the `WorkingScan` under `transmission`."""
+
+    def __init__(self, bundle_root: str) -> None:
+        self.bundle_root = bundle_root
+
+    @cached_property
+    def network(self) -> Any:
+        """Without a record, the ONNX file alone says which kind of shadow network the bundle has."""
+        has_record = Path(self.bundle_root, SHADOWS.record_file).exists()
+        return _TorchShadows(self.bundle_root) if has_record else Networks(self.bundle_root).shadows
 
     def __call__(self, data: Item) -> Item:
-        transmission = estimate_transmission(data["scan"].image, self.networks.shadows, threads=NETWORK_THREADS)
+        transmission = estimate_transmission(data["scan"].image, self.network, threads=NETWORK_THREADS)
         return {**data, "transmission": transmission}
 
 
@@ -71,8 +95,27 @@ class AssembleResultd(Transform):
 
 
 class SaveResultd(Transform):
-    """Write the `Result` into the folder under `folder`, as the command line does."""
+    """Write the `Result` into the folder under `folder`, as the command line does, if there is one."""
 
     def __call__(self, data: Item) -> Item:
-        data["result"].save(data["folder"])
+        if "folder" in data:
+            data["result"].save(data["folder"])
         return data
+
+
+class RestoreLabelsd(Transform):
+    """For a host that saves by itself, as MONAI Label does: put one label map under `pred`, on the file's own grid.
+
+    It is (1, x, y, z) with a matrix to RAS, as MONAI's readers give images. Fibroglandular tissue is 5.
+    """
+
+    def __call__(self, data: Item) -> Item:
+        if "folder" in data:
+            return data
+        result = data["result"]
+        labels = result.labels()
+        labels[result.fibroglandular_mask() > 0] = FIBROGLANDULAR
+        size, to_lps = placement(result.scan.geometry.grid)
+        affine = np.diag([-1, -1, 1, 1]) @ to_lps
+        pred = MetaTensor(torch.from_numpy(labels.T.reshape(1, *size)), torch.from_numpy(affine))
+        return {**data, "pred": pred, "image_meta_dict": {"original_affine": affine, "spatial_shape": size}}

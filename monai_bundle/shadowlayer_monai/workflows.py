@@ -1,19 +1,25 @@
-"""Small steps that the configs call, so that no logic lives in their strings."""
+"""Small steps that the configs call, so that no logic lives in their strings.
+
+A trained bundle keeps its own copy of the configs, so every name here is part of a stored format.
+"""
 
 import sys
 from collections.abc import Callable, Collection, Sequence
 from pathlib import Path
 
 import torch
-from torch import nn
 
 from shadowlayer.bundle import LAYERS, METADATA_FILE, read_metadata, shipped_bundle
 from shadowlayer.errors import BundleError
 from shadowlayer.io.folders import mark_stale, result_folders
 from shadowlayer.io.names import scans_in
+from shadowlayer_monai.data.corpus import Source
+from shadowlayer_monai.data.datasets import list_labelled
 from shadowlayer_monai.data.tracings import Tracing
-from shadowlayer_monai.data.volumes import volume_folders
+from shadowlayer_monai.export import COPIED_FOLDERS
+from shadowlayer_monai.records import with_weights as with_weights
 from shadowlayer_monai.shadows.frames import Frame
+from shadowlayer_monai.training import CHECKPOINTS
 
 
 def running_bundle(version: str) -> str:
@@ -31,16 +37,17 @@ def best_device() -> torch.device:
     return torch.device("cuda" if torch.cuda.is_available() else "cpu")
 
 
-def with_weights(network: nn.Module, bundle_root: str) -> nn.Module:
-    network.load_state_dict(torch.load(Path(bundle_root, LAYERS.weights_file), map_location="cpu", weights_only=True))
-    return network
-
-
 def check_training(dataset_dir: str | None, pictures_dir: str | None, output_dir: str) -> None:
+    output = Path(output_dir)
     if dataset_dir is None and pictures_dir is None:
         raise SystemExit("error: there is nothing to train on; give --dataset_dir, --pictures_dir or both")
-    if Path(output_dir, "models").exists():
-        raise SystemExit(f"error: {output_dir} already holds a trained model; choose another --output_dir")
+    if (output / LAYERS.folder).exists():
+        raise SystemExit(f"error: {output} already holds a trained model; choose another output folder")
+    if output.resolve().is_relative_to(shipped_bundle()):
+        raise SystemExit(f"error: {output} lies inside the shipped bundle; choose another output folder")
+    taken = [name for name in (*COPIED_FOLDERS, "LICENSE", "scores.json") if (output / name).exists()]
+    if taken and not (output / CHECKPOINTS).is_dir():
+        raise SystemExit(f"error: training would overwrite {', '.join(taken)} in {output}; choose another folder")
 
 
 def check_shadow_training(
@@ -59,7 +66,7 @@ def whiteness_unless_labelled(weight: float, frames: Sequence[Frame]) -> float:
     return 0.0 if any(frame.mask is not None for frame in frames) else weight
 
 
-def check_evaluation(held_out: list[Path | Tracing]) -> None:
+def check_evaluation(held_out: Sequence[object]) -> None:
     if not held_out:
         raise SystemExit("error: there is nothing to score; give --dataset_dir, or --pictures_dir and --held_out_folds")
 
@@ -83,5 +90,5 @@ def begin_inference(items: list[dict[str, Path]], dataset_dir: str) -> None:
         mark_stale(item["folder"])
 
 
-def held_out_items(dataset_dir: str | None, tracings: list[Tracing], folds: Collection[int]) -> list[Path | Tracing]:
-    return [*volume_folders(dataset_dir), *(tracing for tracing in tracings if tracing.fold in folds)]
+def held_out_items(dataset_dir: str | None, tracings: list[Tracing], folds: Collection[int]) -> list[Source]:
+    return [*list_labelled(dataset_dir), *(tracing for tracing in tracings if tracing.fold in folds)]

@@ -31,3 +31,13 @@ def pictures_dir(tmp_path_factory):
     (folder / "labels.json").write_text(json.dumps(labels))
     (folder / "cases.csv").write_text("name,fold,pixel_mm\n" + "".join(f"p{n},{n % 2},0.2\n" for n in range(4)))
     return folder
+
+
+@pytest.fixture(scope="session")
+def cases_dir(tmp_path_factory):
+    """Four short sweeps of three patients."""
+    folder = tmp_path_factory.mktemp("cases")
+    for number, name in enumerate(["ann_LAP", "ann_RAP", "bea", "cat"]):
+        save_phantom(make_phantom(4200 + number, shape=(6, 160, 80), extent_mm=(6.0, 46.0, 60.0)), folder / name)
+        (folder / name / "case.json").write_text('{"format_version": 1, "patient": null, "depth_axis": "+y"}')
+    return folder

@@ -1,113 +1,211 @@
 import json
 import shutil
+import subprocess
+import sys
+import time
+from pathlib import Path
 
 import numpy as np
 import pytest
 import torch
-from monai.bundle import ConfigWorkflow, verify_net_in_out
+from monai.bundle import ConfigWorkflow
 
 import shadowlayer
 from helpers import RESULT_FILES, names_in, python, read_array
-from shadowlayer.bundle import identify, shipped_bundle
+from shadowlayer.bundle import SHADOWS, identify, shipped_bundle
 from shadowlayer.networks import Networks
+from shadowlayer_monai.crossvalidation import Run, cross_validate
 from shadowlayer_monai.networks import LayerNet
-from shadowlayer_monai.workflows import with_weights
+from shadowlayer_monai.records import network_in, with_weights
 
 CONFIGS = shipped_bundle() / "configs"
+BRIEFLY = {"epochs": 1, "steps_per_epoch": 2, "batch_size": 2}
+LONG_ENOUGH_TO_KILL = {"epochs": 4, "steps_per_epoch": 2, "batch_size": 2}
+pytestmark = pytest.mark.filterwarnings("ignore:parsing config_file")
 
 
-def run(config_file, cwd, **options):
-    flags = [f"--{name}={value}" for name, value in options.items()]
-    return python("-m", "monai.bundle", "run", f"--config_file={config_file}", *flags, cwd=cwd)
+def run(*configs, **options):
+    options = {name: str(value) if isinstance(value, Path) else value for name, value in options.items()}
+    workflow = ConfigWorkflow([str(CONFIGS / config) for config in configs], logging_file=False, **options)
+    workflow.initialize()
+    workflow.run()
+
+
+def read_json(path):
+    return json.loads(path.read_bytes())
+
+
+def last_weights(folder):
+    return torch.load(folder / "checkpoints/loss.pt")["network"]
 
 
 @pytest.fixture(scope="module")
 def data(volumes_dir, pictures_dir):
-    return {
-        "dataset_dir": volumes_dir,
-        "pictures_dir": pictures_dir,
-        "tracings_dir": pictures_dir,
-        "held_out_folds": [1],
-    }
+    folders = {"dataset_dir": volumes_dir, "pictures_dir": pictures_dir, "tracings_dir": pictures_dir}
+    return {**{name: str(folder) for name, folder in folders.items()}, "held_out_folds": [1]}
 
 
 @pytest.fixture(scope="module")
-def trained(data, tmp_path_factory):
+def resumed(cases_dir, tmp_path_factory):
+    """The command, killed after its first checkpoint and given again; then its bundle is moved."""
     folder = tmp_path_factory.mktemp("training")
-    done = run(
-        CONFIGS / "train.yaml",
-        folder,
-        **data,
-        epochs=2,
-        steps_per_epoch=8,
-        batch_size=2,
-        val_interval=2,
-        encoder_weights=None,
-        output_dir="mine",
-    )
+    settings = [f"--set={name}={value}" for name, value in LONG_ENOUGH_TO_KILL.items()]
+    command = ["-m", "shadowlayer", "train", str(cases_dir), "-o", "2024, mine", *settings]
+    output = folder / "2024, mine"
+    with subprocess.Popen([sys.executable, *command], cwd=folder, stdout=subprocess.DEVNULL) as process:
+        while process.poll() is None and not (output / "checkpoints/loss.pt").exists():
+            time.sleep(0.02)
+        process.kill()
+    assert not (output / "models").exists()
+    stopped_at = torch.load(output / "checkpoints/loss.pt")["epoch"]
+    done = python(*command, cwd=folder)
     assert done.returncode == 0, done.stderr
-    return (folder / "mine").rename(folder / "moved")
+    return output.rename(folder / "moved"), stopped_at, done.stdout
 
 
-@pytest.mark.parametrize(("config", "kind"), [("train.yaml", "train"), ("inference.yaml", "infer")])
-def test_monai_finds_every_property(config, kind, tmp_path, monkeypatch):
+@pytest.fixture(scope="module")
+def trained(resumed):
+    return resumed[0]
+
+
+def test_a_killed_run_resumes_and_ends_where_an_unbroken_one_does(resumed, cases_dir, tmp_path):
+    bundle, stopped_at, log = resumed
+    assert stopped_at < 4
+    assert f"Resuming after epoch {stopped_at} of 4" in log
+    assert "Epoch 1 of" not in log
+    run("train.yaml", dataset_dir=cases_dir, output_dir=tmp_path, export=False, num_workers=1, **LONG_ENOUGH_TO_KILL)
+    torch.testing.assert_close(torch.load(bundle / "models/model.pt"), last_weights(tmp_path), atol=1e-5, rtol=0)
+    with pytest.raises(SystemExit, match="had other data"):
+        run("train.yaml", dataset_dir=cases_dir, output_dir=tmp_path, fold=1, **LONG_ENOUGH_TO_KILL)
+
+
+def test_training_leaves_a_bundle_without_code_or_scans_that_parses(trained, phantom):
+    assert not [*trained.rglob("*.py"), *trained.rglob("*.npy")]
+    assert list(trained.glob("tensorboard/events.*"))
+    assert (trained / "bland-altman.png").exists()
+    scores = read_json(trained / "scores.json")
+    assert set(scores["cases"]) == set(scores["before"]["cases"]) in ({"ann_LAP", "ann_RAP"}, {"bea"}, {"cat"})
+    assert scores["mean"] != scores["before"]["mean"]
+    assert shadowlayer.parse(phantom.scan, bundle=trained).model == identify(trained, "models/model.onnx")
+    assert identify(trained, "models/model.onnx").version != Networks().layers.identity.version
+
+
+def test_a_trained_bundles_config_uses_its_own_weights_after_a_move(trained, scan_file, tmp_path):
+    (scan_file.parent / "cut.nrrd").write_bytes(scan_file.read_bytes()[:9000])
+    options = [f"--config_file={trained}/configs/inference.yaml", f"--dataset_dir={scan_file.parent}"]
+    done = python("-m", "monai.bundle", "run", *options, "--output_dir=out", cwd=tmp_path)
+    assert done.returncode == 1
+    assert "cut.nrrd: the file is cut off" in done.stderr.splitlines()[-1]
+    assert "Traceback" not in done.stdout + done.stderr
+    result = shadowlayer.load_result(tmp_path / "out/scan")
+    assert result.model == identify(trained, "models/model.pt")
+    assert result.transmission.model == identify(trained, SHADOWS.weights_file)
+
+
+def test_a_model_is_not_fine_tuned_and_scored_on_what_it_has_seen(trained, cases_dir, tmp_path):
+    with pytest.raises(SystemExit, match="the starting model was trained on"):
+        run("train.yaml", bundle_root=trained, dataset_dir=cases_dir, fold=1, output_dir=tmp_path, **BRIEFLY)
+
+
+@pytest.mark.parametrize(
+    ("configs", "kind"),
+    [(["train.yaml"], "train"), (["train.yaml", "layers_paper.yaml"], "train"), (["inference.yaml"], "infer")],
+)
+def test_monai_finds_every_property(configs, kind, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    workflow = ConfigWorkflow(str(CONFIGS / config), workflow_type=kind, logging_file=False)
+    workflow = ConfigWorkflow([str(CONFIGS / c) for c in configs], workflow_type=kind, logging_file=False, width=0.05)
     workflow.initialize()
     assert workflow.check_properties() == []
 
 
-def test_monai_accepts_the_networks_signature():
-    verify_net_in_out("network_def", str(CONFIGS / "metadata.json"), str(CONFIGS / "inference.yaml"), device="cpu", n=2)
-
-
-def test_inference_agrees_with_the_command_line_and_survives_a_bad_file(scan_file, result, tmp_path):
-    (scan_file.parent / "cut.nrrd").write_bytes(scan_file.read_bytes()[:9000])
-    done = run(CONFIGS / "inference.yaml", tmp_path, dataset_dir=scan_file.parent, output_dir="out")
-    assert done.returncode == 1
-    assert "cut.nrrd: the file is cut off" in done.stderr.splitlines()[-1]
-    assert "Traceback" not in done.stdout + done.stderr
+def test_inference_agrees_with_the_command_line(scan_file, result, tmp_path):
+    run("inference.yaml", dataset_dir=scan_file.parent, output_dir=tmp_path / "out")
     assert names_in(tmp_path / "out/scan") == RESULT_FILES
     assert (read_array(tmp_path / "out/scan/layers.seg.nrrd") == result.labels()).mean() >= 0.995
     assert (read_array(tmp_path / "out/scan/fibroglandular.seg.nrrd") == result.fibroglandular_mask()).mean() >= 0.995
 
 
 def test_evaluate_scores_volumes_and_held_out_pictures(data, tmp_path):
-    done = run([str(CONFIGS / "train.yaml"), str(CONFIGS / "evaluate.yaml")], tmp_path, **data, output_dir="scores")
-    assert done.returncode == 0, done.stderr
-    scores = json.loads((tmp_path / "scores/scores.json").read_text())
+    run("train.yaml", "evaluate.yaml", **data, output_dir=tmp_path)
+    assert names_in(tmp_path) == {"scores.json", "bland-altman.png"}
+    scores = read_json(tmp_path / "scores.json")
     assert set(scores["cases"]) == {"one", "p1", "p3"}
     assert scores["mean"]["mean_iou"] > 0.85
-    assert set(scores["cases"]["p1"]) == {f"picture_boundary_{k}_mm" for k in (1, 2, 3)}
+    assert {f"picture_boundary_{k}_mm" for k in (1, 2, 3)} < set(scores["cases"]["p1"])
     assert "picture_boundary_3_mm" not in scores["cases"]["p3"]
+    assert scores["mean"]["picture_iou_fat"] > 0.5
 
 
-def test_training_leaves_a_bundle_without_code_that_parses(trained, phantom):
-    assert not list(trained.rglob("*.py"))
-    assert set(json.loads((trained / "scores.json").read_text())["cases"]) == {"p1", "p3"}
-    assert shadowlayer.parse(phantom.scan, bundle=trained).model == identify(trained, "models/model.onnx")
-    assert identify(trained, "models/model.onnx").version != Networks().layers.identity.version
+def test_cross_validation_scores_each_patient_with_a_model_that_never_saw_them(cases_dir, tmp_path):
+    cross_validate(tmp_path, dataset_dir=str(cases_dir), folds="loo", export=False, logging_file=False, **BRIEFLY)
+    scores = read_json(tmp_path / "scores.json")
+    assert sorted(scores["folds"].values()) == [["ann_LAP", "ann_RAP"], ["bea"], ["cat"]]
+    assert set(scores["cases"]) == set(scores["before"]["cases"]) == {"ann_LAP", "ann_RAP", "bea", "cat"}
+    everyone = set(read_json(tmp_path / "training.json")["image_digests"])
+    assert len(everyone) == 4
+    for fold, names in scores["folds"].items():
+        seen = read_json(tmp_path / f"cross-validation/fold-{fold}/training.json")["image_digests"]
+        assert len(everyone - set(seen)) == len(names)
 
 
-def test_a_trained_bundles_config_uses_its_own_weights_after_a_move(trained, scan_file, tmp_path):
-    done = run(trained / "configs/inference.yaml", tmp_path, dataset_dir=scan_file.parent, output_dir="out")
+def test_two_processes_learn_from_each_others_slices(cases_dir, tmp_path):
+    configs = [str(CONFIGS / name) for name in ("train.yaml", "multi_gpu_train.yaml")]
+    options = {"dataset_dir": str(cases_dir), "export": False, **BRIEFLY}
+    launch = ["--nproc_per_node=2", "--rdzv-backend=c10d", "--rdzv-endpoint=127.0.0.1:0", "--local-addr=127.0.0.1"]
+    flags = [f"--{name}={value}" for name, value in {**options, "config_file": configs, "output_dir": "two"}.items()]
+    done = python("-m", "torch.distributed.run", *launch, "-m", "monai.bundle", "run", *flags, cwd=tmp_path)
     assert done.returncode == 0, done.stderr
-    assert shadowlayer.load_result(tmp_path / "out/scan").model == identify(trained, "models/model.pt")
+    assert done.stdout.count("Epoch 1 of 1") == 1
+    assert read_json(tmp_path / "two/scores.json")["before"]
+    # The first process alone, on its own share of the draws, must end somewhere else.
+    alone = Run(tmp_path / "one", options={**options, "logging_file": False}).workflow()
+    draws = alone.parser.get_parsed_content("train::dataset")
+    draws.__class__ = type("Even", (type(draws),), {"__getitem__": lambda s, n: super(type(s), s).__getitem__(2 * n)})
+    alone.run()
+    one, two = (torch.load(tmp_path / name / "checkpoints/loss.pt") for name in ("one", "two"))
+    assert one["losses"][0] == pytest.approx(two["losses"][0], rel=1e-4)
+    assert one["losses"][1] != pytest.approx(two["losses"][1], rel=1e-4)
+    assert two["settings"]["batch_size"] == 4
 
 
-def test_training_never_replaces_a_finished_model(data, tmp_path):
-    shutil.copytree(shipped_bundle() / "models", tmp_path / "done/models")
-    done = run(CONFIGS / "train.yaml", tmp_path, **data, epochs=1, steps_per_epoch=2, output_dir="done")
-    assert "already holds a trained model" in done.stderr
-    assert names_in(tmp_path / "done") == {"models"}
+def test_training_never_replaces_a_model_or_other_files(data, tmp_path):
+    (tmp_path / "LICENSE").write_text("mine")
+    for output, reason in [
+        (shipped_bundle(), "already holds a trained model"),
+        (shipped_bundle() / "models", "inside the shipped bundle"),
+        (tmp_path, "would overwrite LICENSE"),
+    ]:
+        with pytest.raises(SystemExit, match=reason):
+            run("train.yaml", **data, **BRIEFLY, output_dir=output)
+    assert names_in(tmp_path) == {"LICENSE"}
+
+
+def test_a_run_that_diverges_leaves_no_bundle(cases_dir, tmp_path):
+    with pytest.raises(SystemExit, match="diverged"):
+        run("train.yaml", dataset_dir=cases_dir, fold=None, output_dir=tmp_path, learning_rate=1e30, **BRIEFLY)
+    assert not (tmp_path / "models").exists()
 
 
 @pytest.mark.parametrize("shape", [(1, 1, 160, 32), (3, 1, 192, 224)])
 def test_onnx_gives_what_torch_gives(trained, shape):
     slices = torch.rand(shape, generator=torch.Generator().manual_seed(0))
     for bundle in (trained, shipped_bundle()):
-        expected = with_weights(LayerNet(), bundle).eval()(slices).detach().numpy()
+        expected = with_weights(network_in(bundle), bundle).eval()(slices).detach().numpy()
         assert np.abs(Networks(bundle).layers(slices.numpy()) - expected).max() < 1e-3
         assert expected.min() > -1e-5
         assert expected[:, 1:5].sum(axis=1) == pytest.approx(1, abs=1e-5)
         assert b"networks.py" not in (bundle / "models/model.onnx").read_bytes()
+
+
+def test_a_bundle_of_release_0_1_0_is_evaluated_applied_and_fine_tuned(data, cases_dir, scan_file, tmp_path):
+    old = tmp_path / "old"
+    shutil.copytree(Path(__file__).with_name("configs-0.1.0"), old / "configs")
+    shutil.copytree(shipped_bundle() / "models", old / "models", ignore=shutil.ignore_patterns("*.json"))
+    torch.save(LayerNet().state_dict(), old / "models/model.pt")
+    own = {name: old / f"configs/{name}.yaml" for name in ("train", "evaluate", "inference")}
+    run(own["train"], own["evaluate"], bundle_root=old, **data, output_dir=tmp_path / "scores")
+    assert set(read_json(tmp_path / "scores/scores.json")["cases"]) == {"one", "p1", "p3"}
+    run(own["inference"], bundle_root=old, dataset_dir=scan_file.parent, output_dir=tmp_path / "out")
+    assert names_in(tmp_path / "out/scan") == RESULT_FILES
+    run("train.yaml", bundle_root=old, dataset_dir=cases_dir, output_dir=tmp_path / "new", export=False, **BRIEFLY)
+    assert read_json(tmp_path / "new/training.json")["fine_tuned_from"] == "0.1.0"

@@ -1,0 +1,61 @@
+# Laid over train.yaml: the network of Bian et al. (MICCAI 2017) from ImageNet, or a variant or a rival of it.
++imports:
+  - $import shadowlayer_monai.paper.recipe as recipe
+
+method: dbs-2dt
+width: 1.0 # the share of the paper's channels; 0.125 trains on a CPU
+vgg_weights: timm/vgg16.tv_in1k # a name on Hugging Face, or a .safetensors file
+steps_per_epoch: 500
+edge_epochs: $max(1, @epochs // 2)
+edge_steps_per_epoch: "@steps_per_epoch"
+learning_rate: 0.01
+side_learning_rate: 0.000001
+momentum: 0.9
+weight_decay: 0.0005
+
+# Stages of transfer: 0 is random weights, 1 is ImageNet, 2 is ImageNet and then an edge detector.
+methods:
+  dbs-2dt: {architecture: deconvnet, supervision: boundaries, transfers: 2}
+  dbs: {architecture: deconvnet, supervision: boundaries, transfers: 1}
+  2dt: {architecture: deconvnet, supervision: none, transfers: 2}
+  dbs-random: {architecture: deconvnet, supervision: boundaries, transfers: 0}
+  dls: {architecture: deconvnet, supervision: labels, transfers: 1}
+  fully-dbs: {architecture: deconvnet, supervision: boundaries-everywhere, transfers: 1}
+  multitask: {architecture: fcn, supervision: multitask, transfers: 1}
+  fcn: {architecture: fcn, supervision: none, transfers: 1}
+  deconvnet: {architecture: deconvnet, supervision: none, transfers: 1}
+  segnet: {architecture: segnet, supervision: none, transfers: 1}
+  unet: {architecture: unet, supervision: none, transfers: 1}
+chosen: $recipe.choose(@methods, @method)
+
+fine_tune: false
+encoder_weights: $@vgg_weights if @chosen['transfers'] else None
+network_def:
+  _target_: shadowlayer_monai.paper.networks.PixelNet
+  architecture: $@chosen['architecture']
+  supervision: $@chosen['supervision']
+  width: "@width"
+sgd: {rate: "@learning_rate", side_rate: "@side_learning_rate", momentum: "@momentum", weight_decay: "@weight_decay"}
+optimizer: $recipe.optimizer(@network, **@sgd)
+lr_scheduler: $recipe.schedule(@optimizer, @epochs * @steps_per_epoch)
+
+edge_detector: $recipe.edge_detector(@network, @device)
+edge_optimizer: $recipe.optimizer(@edge_detector, **@sgd)
+first_stage:
+  _target_: shadowlayer_monai.training.Trainer
+  _disabled_: $@chosen['transfers'] < 2
+  name: edge_loss
+  device: "@device"
+  amp: "@amp"
+  max_epochs: "@edge_epochs"
+  epoch_length: "@edge_steps_per_epoch"
+  dataset: {_target_: shadowlayer_monai.training.Draws, transform: "@train::preprocessing", seed: ["@seed", 1]}
+  data_key: $@corpus.fingerprint()
+  batch_size: "@batch_size"
+  num_workers: "@num_workers"
+  network: "@edge_detector"
+  inferer: "@train::inferer"
+  loss_function: "@loss"
+  optimizer: "@edge_optimizer"
+  lr_scheduler: $recipe.schedule(@edge_optimizer, @edge_epochs * @edge_steps_per_epoch)
+  output_dir: "@output_dir"

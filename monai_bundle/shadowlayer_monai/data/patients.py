@@ -1,0 +1,44 @@
+"""Which cases are of one patient, and dealing patients into folds."""
+
+import re
+import zlib
+from collections.abc import Sequence
+
+from shadowlayer.errors import InputError, OptionError
+from shadowlayer_monai.data.datasets import Labelled
+
+LEAVE_ONE_OUT = "loo"
+_SIDE_OR_VIEW = re.compile(r"(left|right|[lr])?(ap|med(ial)?|lat(eral)?|sup(erior)?|inf(erior)?|uoq)?")
+_PART = re.compile(r"(view|slice|frame|sweep)\d*")
+
+
+def patient_of(case: Labelled) -> str:
+    """As stated, or else the case's name up to its first word for a side or a view: p7_LAP and p7_RMED are p7."""
+    if case.patient:
+        return case.patient.casefold()
+    words = re.findall(r"[^\W\d_]+|\d+", case.name.casefold())
+    is_view = [bool(_SIDE_OR_VIEW.fullmatch(word) or _PART.fullmatch(word)) for word in words]
+    start = is_view.index(False) if False in is_view else 0
+    stop = is_view.index(True, start + 1) if True in is_view[start + 1 :] else len(words)
+    return "-".join(words[start:stop]) or case.name
+
+
+def deal(cases: Sequence[Labelled], folds: int | str) -> list[int]:
+    """Each case's fold: as stated, or else with the patients dealt evenly, in an order that their names fix."""
+    if folds != LEAVE_ONE_OUT and not (isinstance(folds, int) and folds > 1):
+        raise OptionError(f"folds takes a number from 2 up, or {LEAVE_ONE_OUT} to leave one patient out, not {folds!r}")
+    patients = [patient_of(case) for case in cases]
+    if folds != LEAVE_ONE_OUT and any(case.fold is not None for case in cases):
+        return _stated(cases, patients)
+    order = sorted(set(patients), key=lambda patient: (zlib.crc32(patient.encode(errors="replace")), patient))
+    return [order.index(patient) % (folds if isinstance(folds, int) else len(order)) for patient in patients]
+
+
+def _stated(cases: Sequence[Labelled], patients: Sequence[str]) -> list[int]:
+    if missing := [case.name for case in cases if case.fold is None]:
+        raise InputError(f"give a fold for every case or for none; there is none for {', '.join(missing)}")
+    folds = [case.fold or 0 for case in cases]
+    last = dict(zip(patients, folds, strict=True))
+    if split := {name for name, fold in zip(patients, folds, strict=True) if last[name] != fold}:
+        raise InputError(f"these patients lie in more than one fold: {', '.join(sorted(split))}")
+    return folds

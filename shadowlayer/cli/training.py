@@ -1,0 +1,138 @@
+"""`train` and `evaluate`: thin fronts to the bundle's configs, which run in a process that may import torch."""
+
+import os
+import re
+import subprocess
+import sys
+from collections.abc import Sequence
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Annotated, Any, NoReturn
+
+import typer
+
+from shadowlayer.cli.console import errors_as_one_line
+from shadowlayer.errors import OptionError, ShadowLayerError
+
+Dataset = Annotated[
+    Path, typer.Argument(metavar="DATA", help="Labelled scans or saved corrections: a folder, or a datalist's file.")
+]
+Output = Annotated[Path, typer.Option("--output", "-o", metavar="DIR", file_okay=False, help="Where to write.")]
+Spacing = Annotated[str | None, typer.Option(metavar="MM", help="As for parse.")]
+Scanner = Annotated[str | None, typer.Option(metavar="invenia", help="As for parse.")]
+DepthAxis = Annotated[str | None, typer.Option(metavar="AXIS", help="As for parse.")]
+Settings = Annotated[
+    list[str] | None,
+    typer.Option("--set", metavar="KEY=VALUE", help="Any other entry of the configs, such as epochs=20. Repeatable."),
+]
+_NEEDED = ("torch", "monai", "ignite", "fire", "onnxscript", "tensorboard", "matplotlib")
+
+
+def train(
+    data: Dataset,
+    output: Output,
+    bundle: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="The bundle to start from. Default: the shipped one.")
+    ] = None,
+    validation: Annotated[
+        Path | None,
+        typer.Option(metavar="DATA", help="Cases to score on. Default: a fifth of the patients, not trained on."),
+    ] = None,
+    cross_validate: Annotated[
+        str | None,
+        typer.Option(metavar="K|loo", help="Score all patients in K folds, or one by one; then train on all."),
+    ] = None,
+    method: Annotated[
+        str | None,
+        typer.Option(metavar="NAME", help="Train the layer paper's dbs-2dt, or a variant or rival, from ImageNet."),
+    ] = None,
+    spacing: Spacing = None,
+    scanner: Scanner = None,
+    depth_axis: DepthAxis = None,
+    settings: Settings = None,
+) -> None:
+    """Fine-tune the layer model on your own scans, and leave a new bundle. Run it again to resume."""
+    overlays = ["layers_paper.yaml"] if method else []
+    with errors_as_one_line():
+        options = _flags(
+            dataset_dir=data,
+            output_dir=output,
+            bundle_root=bundle,
+            val_dataset_dir=validation,
+            method=method,
+            spacing=spacing,
+            scanner=scanner,
+            depth_axis=depth_axis,
+        )
+        options += _setting_flags(settings or [], overlays)
+        if cross_validate is None:
+            _run_configs(overlays, options)
+        folds = int(cross_validate) if cross_validate.isdecimal() else cross_validate
+        _become("shadowlayer_monai.crossvalidation", *options, *_flags(overlays=overlays, folds=folds))
+
+
+def evaluate(
+    data: Dataset,
+    output: Output,
+    bundle: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="The bundle to score. Default: the shipped one.")
+    ] = None,
+    spacing: Spacing = None,
+    scanner: Scanner = None,
+    depth_axis: DepthAxis = None,
+    settings: Settings = None,
+) -> None:
+    """Score a layer model against your labels: IoU, boundary distance and density."""
+    overlays = ["evaluate.yaml"]
+    with errors_as_one_line():
+        options = _flags(
+            dataset_dir=data,
+            output_dir=output,
+            bundle_root=bundle,
+            spacing=spacing,
+            scanner=scanner,
+            depth_axis=depth_axis,
+        )
+        _run_configs(overlays, options + _setting_flags(settings or [], overlays))
+
+
+def _configs(overlays: Sequence[str]) -> list[Path]:
+    from shadowlayer.bundle import shipped_bundle
+
+    return [shipped_bundle() / "configs" / name for name in ("train.yaml", *overlays)]
+
+
+def _flags(**options: Any) -> list[str]:
+    """MONAI reads each value as Python, and then runs text that begins with $ or @. No absolute path does."""
+    values = {name: str(value.absolute()) if isinstance(value, Path) else value for name, value in options.items()}
+    for name, value in values.items():
+        if str(value).startswith(("$", "@", "%")):
+            raise OptionError(f"{value!r} is no value for {name}")
+    return [f"--{name}={value!r}" for name, value in values.items() if value is not None]
+
+
+def _setting_flags(settings: Sequence[str], overlays: Sequence[str]) -> list[str]:
+    """MONAI would pass over a misspelt key in silence, and take the text "false" for true."""
+    text = "\n".join(config.read_text() for config in _configs(overlays))
+    keys, flags = set(re.findall(r"^(\w+):", text, re.MULTILINE)), []
+    for key, equals, value in (setting.partition("=") for setting in settings):
+        if not equals or key.split("::")[0] not in keys:
+            raise OptionError(f"--set takes KEY=VALUE with an entry of the training configs, and {key!r} is none")
+        word = {"true": True, "false": False, "none": None, "null": None}.get(value.lower(), value)
+        flags.append(f"--{key}={word}")
+    return flags
+
+
+def _run_configs(overlays: Sequence[str], options: Sequence[str]) -> NoReturn:
+    _become("monai.bundle", "run", f"--config_file={list(map(str, _configs(overlays)))!r}", *options)
+
+
+def _become(module: str, *arguments: str) -> NoReturn:
+    """Replace this process where the system can, so that whatever stops the command stops the training."""
+    if missing := [name for name in _NEEDED if find_spec(name) is None]:
+        raise ShadowLayerError(f'this needs {", ".join(missing)}: install them with pip install ".[train]"')
+    # MONAI warns against configs of unknown origin, and these are our own.
+    command = [sys.executable, "-P", "-W", "ignore:parsing config_file", "-m", module, *arguments]
+    if os.name == "posix":
+        os.execv(sys.executable, command)
+    raise typer.Exit(subprocess.run(command).returncode)

@@ -1,0 +1,58 @@
+# Parses the scans that lie directly in dataset_dir, and writes the same folders as `shadowlayer parse`.
+imports:
+  - $import shadowlayer.bundle as bundle
+  - $import shadowlayer_monai.workflows as workflows
+
+bundle_root: $workflows.running_bundle(@_meta_::version)
+dataset_dir: .
+output_dir: out
+spacing: null
+scanner: null
+depth_axis: null
+device: $workflows.best_device()
+
+network_def:
+  _target_: shadowlayer_monai.networks.LayerNet
+network: $workflows.with_weights(@network_def, @bundle_root).to(@device)
+
+preprocessing:
+  _target_: Compose
+  transforms:
+    - _target_: shadowlayer_monai.transforms.LoadScand
+      spacing: "@spacing"
+      scanner: "@scanner"
+      depth_axis: "@depth_axis"
+    - _target_: shadowlayer_monai.transforms.PrepareScand
+    - _target_: shadowlayer_monai.transforms.EstimateTransmissiond
+      bundle_root: "@bundle_root"
+dataset:
+  _target_: Dataset
+  data: $workflows.inference_items(@dataset_dir, @output_dir)
+  transform: "@preprocessing"
+dataloader:
+  _target_: shadowlayer_monai.engines.ScanLoader
+  dataset: "@dataset"
+inferer:
+  _target_: shadowlayer_monai.inferers.TwoViewInferer
+postprocessing:
+  _target_: Compose
+  transforms:
+    - _target_: shadowlayer_monai.transforms.AssembleResultd
+      model: $bundle.identify(@bundle_root, bundle.LAYERS.weights_file)
+    - _target_: shadowlayer_monai.transforms.SaveResultd
+handlers:
+  - _target_: ignite.handlers.ProgressBar
+evaluator:
+  _target_: shadowlayer_monai.engines.ScanEvaluator
+  device: "@device"
+  val_data_loader: "@dataloader"
+  network: "@network"
+  inferer: "@inferer"
+  postprocessing: "@postprocessing"
+  val_handlers: "@handlers"
+
+initialize: []
+run:
+  - $workflows.begin_inference(@dataset::data, @dataset_dir)
+  - $@evaluator.run()
+  - $@evaluator.exit_if_failed()
