@@ -7,6 +7,7 @@ import numpy as np
 
 from shadowlayer.bundle import ModelIdentity
 from shadowlayer.io.scan import Scan
+from shadowlayer.io.screening import screened
 from shadowlayer.layers.grid import WorkingScan, prepare
 from shadowlayer.layers.measurements import trusted_columns
 from shadowlayer.layers.result import EVIDENCE_LIMIT_NATS, EVIDENCE_STEPS_PER_NAT, Result
@@ -28,7 +29,7 @@ def parse(scan: Scan, *, bundle: BundleOption = None, progress: Progress = silen
         ShadowLayerError: If the spacing is unknown or absurd, the image is blank, or the bundle cannot be used.
     """
     progress("Preparing", 0.0)
-    working, networks = prepare(scan), Networks.of(bundle)
+    working, networks = prepare(screened(scan)), Networks.of(bundle)
     layers, shadows = networks.layers, networks.shadows
     views = read_views(working.image, layers, threads=NETWORK_THREADS, progress=progress)
     transmission = estimate_transmission(working.image, shadows, threads=NETWORK_THREADS, progress=progress)
