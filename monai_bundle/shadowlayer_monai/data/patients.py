@@ -8,19 +8,23 @@ from shadowlayer.errors import InputError, OptionError
 from shadowlayer_monai.data.datasets import Labelled
 
 LEAVE_ONE_OUT = "loo"
-_SIDE_OR_VIEW = re.compile(r"(left|right|[lr])?(ap|med(ial)?|lat(eral)?|sup(erior)?|inf(erior)?|uoq)?")
-_PART = re.compile(r"(view|slice|frame|sweep)\d*")
+_SIDE = re.compile("left|right|l|r")
+_VIEW = re.compile("[lr]?(ap|med(ial)?|lat(eral)?|sup(erior)?|inf(erior)?|uoq)|view|slice|frame|sweep")
 
 
 def patient_of(case: Labelled) -> str:
     """As stated, or else the case's name up to its first word for a side or a view: p7_LAP and p7_RMED are p7."""
     if case.patient:
         return case.patient.casefold()
-    words = re.findall(r"[^\W\d_]+|\d+", case.name.casefold())
-    is_view = [bool(_SIDE_OR_VIEW.fullmatch(word) or _PART.fullmatch(word)) for word in words]
-    start = is_view.index(False) if False in is_view else 0
-    stop = is_view.index(True, start + 1) if True in is_view[start + 1 :] else len(words)
-    return "-".join(words[start:stop]) or case.name
+    kept: list[str] = []
+    for word in re.findall(r"[^\W\d_]+|\d+", case.name.casefold()):
+        is_view, is_side = _VIEW.fullmatch(word), _SIDE.fullmatch(word)
+        # In breast_left_7 the patient's number is still to come.
+        if (is_view and kept) or (is_side and any(map(str.isdecimal, kept))):
+            break
+        if not (is_view or is_side):
+            kept.append(word)
+    return "-".join(kept) or case.name
 
 
 def deal(cases: Sequence[Labelled], folds: int | str) -> list[int]:

@@ -1,0 +1,214 @@
+import json
+import shutil
+
+import numpy as np
+import pytest
+import SimpleITK as sitk
+
+from helpers import write_image, write_scan
+from shadowlayer.errors import InputError
+from shadowlayer.phantom import make_phantom
+from shadowlayer_monai.data.cases import UNKNOWN_GLAND
+from shadowlayer_monai.data.corpus import Corpus
+from shadowlayer_monai.data.datasets import Labelled, list_labelled
+from shadowlayer_monai.data.patients import deal, patient_of
+from shadowlayer_monai.data.truth import UNLABELLED, boundaries_of, read_truth
+from shadowlayer_monai.data.volumes import cached_case, labelled_parts
+from shadowlayer_monai.scoring import score_volume
+
+NAMES = {1: "Subcutaneous fat", 2: "parenchyma", 3: "Pectoralis major", 4: "Chest_Wall"}
+
+
+def labelled(folder, phantom, labels, name="a", suffix=".nrrd"):
+    write_scan(folder / f"imagesTr/{name}{suffix}", phantom.scan)
+    write_image(folder / f"labelsTr/{name}{suffix}", labels, phantom.scan.spacing_mm[::-1])
+    return next(case for case in list_labelled(folder) if case.name == name)
+
+
+def write_segmentation(path, layers, segments, spacing_mm, first=(0, 0, 0)):
+    """As Slicer does: `segments` are (name, layer, value), and the array may begin at a later voxel of the scan."""
+    array = np.stack(layers, axis=-1) if len(layers) > 1 else layers[0]
+    image = sitk.GetImageFromArray(array.astype(np.uint8), isVector=len(layers) > 1)
+    image.SetSpacing(spacing_mm[::-1])
+    image.SetOrigin(np.multiply(first, spacing_mm)[::-1].tolist())
+    for index, segment in enumerate(segments):
+        for key, value in zip(("Name", "Layer", "LabelValue"), segment, strict=True):
+            image.SetMetaData(f"Segment{index}_{key}", str(value))
+    sitk.WriteImage(image, str(path))
+    return path
+
+
+def test_whole_labels_are_read_as_they_are(phantom, volumes_dir):
+    truth = read_truth(*list_labelled(volumes_dir))
+    assert np.array_equal(truth.labels, phantom.labels)
+    assert np.array_equal(truth.fibroglandular, phantom.fibroglandular)
+
+
+def test_a_decathlon_folder_is_read_by_the_names_of_its_values(phantom, tmp_path):
+    labelled(tmp_path, phantom, np.array([0, 4, 3, 2, 1], np.uint8)[phantom.labels], suffix=".nii.gz")
+    entry = {"image": "./imagesTr/a.nii.gz", "label": "./labelsTr/a.nii.gz", "patient": 7, "fold": 2}
+    names = {"0": "background", **{str(5 - value): name for value, name in NAMES.items()}}
+    (tmp_path / "dataset.json").write_text(json.dumps({"labels": names, "training": [entry]}), "utf-8-sig")
+    (case,) = list_labelled(tmp_path)
+    assert list_labelled(tmp_path / "dataset.json") == [case]
+    assert (case.name, case.patient, case.fold) == ("a", "7", 2)
+    assert np.array_equal(read_truth(case).labels, phantom.labels)
+
+
+def test_a_cropped_segmentation_in_two_layers_is_matched_by_name(phantom, scan_file):
+    box, shuffled = np.s_[2:, :, 10:-7], np.array([0, 3, 1, 4, 2])
+    segments = [*((name, 1, shuffled[value]) for value, name in NAMES.items()), ("Fibroglandular", 0, 1), ("x", 0, 9)]
+    layers = [phantom.fibroglandular[box], shuffled[phantom.labels][box]]
+    file = write_segmentation(scan_file.with_name("a.seg.nrrd"), layers, segments, phantom.scan.spacing_mm, (2, 0, 10))
+    truth = read_truth(Labelled("a", scan_file, file))
+    assert np.array_equal(truth.labels[box], phantom.labels[box])
+    assert np.array_equal(truth.fibroglandular[box], phantom.fibroglandular[box])
+
+
+@pytest.mark.parametrize("order", ["RAS", "SPL", "AIR"])
+def test_a_label_map_with_its_axes_reordered_still_fits(phantom, tmp_path, order):
+    case = labelled(tmp_path, phantom, phantom.labels)
+    sitk.WriteImage(sitk.DICOMOrient(sitk.ReadImage(case.labels), order), case.labels)
+    assert np.array_equal(read_truth(case).labels, phantom.labels)
+
+
+@pytest.mark.parametrize(
+    ("frames", "sagittals"), [([3, 20, 41], []), ([], [50, 51, 133]), ([9], [100]), (range(0, 44, 3), [])]
+)
+def test_only_the_labelled_slices_of_a_volume_count(phantom, result, tmp_path, frames, sagittals):
+    drawn = np.zeros(phantom.labels.shape[::2], bool)
+    drawn[list(frames)] = drawn[:, sagittals] = True
+    source = labelled(tmp_path, phantom, phantom.labels * drawn[:, None])
+    truth = read_truth(source)
+    assert (truth.labels[:, 0] == UNLABELLED)[~drawn].all()
+    scores = score_volume(result, truth.labels, phantom.fibroglandular)
+    assert scores["mean_iou"] == pytest.approx(score_volume(result, phantom.labels, None)["mean_iou"], abs=0.1)
+    assert scores["contact_accuracy"] > 0.9
+    case = cached_case(source, tmp_path / "cache")[0]
+    parts = labelled_parts(case)
+    assert len(frames) + len(sagittals) - 1 <= len(parts) <= len(frames) + len(sagittals)
+    assert all(len(part.image) == 1 and np.isfinite(part.boundaries_mm[0]).mean() > 0.5 for part in parts)
+    assert 0 < (case.fibroglandular > 127).mean() < 0.5  # The model's own, for want of a label.
+
+
+def test_what_lies_under_the_last_painted_layer(phantom, tmp_path):
+    whole = boundaries_of(phantom.labels, row_mm=1)
+    seen = np.isfinite(whole).all(axis=0) & (whole[2] < 190) & (np.diff(whole, axis=0) > 0).all(axis=0)
+    for last in (3, 2):
+        truth = read_truth(labelled(tmp_path, phantom, phantom.labels * (phantom.labels <= last)))
+        found = boundaries_of(truth.labels, row_mm=1)[:, seen]
+        assert np.array_equal(found[:last], whole[:last, seen])
+        assert np.isnan(found[last:]).all()
+
+
+def test_single_pictures_take_their_pixel_size_from_the_table(tmp_path):
+    picture = make_phantom(4300, shape=(1, 250, 200), extent_mm=(1.0, 50.0, 40.0))
+    write_image(tmp_path / "images/p.png", picture.scan.voxels[0])
+    write_image(tmp_path / "labels/p.png", picture.labels[0])
+    with pytest.raises(InputError, match=r"p: p\.png: .*spacing"):
+        Corpus(dataset_dir=tmp_path, cache_dir=tmp_path / "cache").check()
+    (tmp_path / "cases.csv").write_text("Name;pixel_mm\np;0,2\n")
+    (case,) = Corpus(dataset_dir=tmp_path, cache_dir=tmp_path / "cache").pictures()
+    assert np.nanmean(case.boundaries_mm[0]) == pytest.approx(picture.boundaries_mm[0, picture.contact].mean(), abs=0.3)
+
+
+def test_a_corrected_result_is_a_case_without_its_scan(result, tmp_path):
+    frame, column = (length // 2 for length in result.trusted.shape)
+    depth_mm = float(result.surfaces.depth_mm[0, frame, column]) - 2
+    sweep_mm, _, lateral_mm = result.scan.spacing_mm
+    mass = np.zeros(result.labels().shape, np.uint8)
+    mass[5:12, 60:90, 20:40] = 1
+    corrected = result.pinned(1, ((frame + 0.5) * sweep_mm, depth_mm, (column + 0.5) * lateral_mm))
+    corrected.painted(excluded=mass).save(tmp_path / "out/fixed")
+    result.save(tmp_path / "out/untouched")
+    fixed, untouched = list_labelled(tmp_path / "out")
+    case = cached_case(fixed, tmp_path / "cache")[0]
+    assert case.boundaries_mm[0, frame, column] == pytest.approx(depth_mm, abs=0.5)
+    assert (case.fibroglandular == UNKNOWN_GLAND).mean() == pytest.approx(mass.mean(), rel=0.4)
+    with pytest.raises(InputError, match="has no corrections"):
+        read_truth(untouched)
+
+
+def test_every_bad_case_is_named_at_once(phantom, tmp_path):
+    labels = phantom.labels
+    coronal = labels * (np.arange(labels.shape[1]) == 60)[:, None]
+    bad = {
+        "empty": (0 * labels, "no layer is labelled"),
+        "values": (labels * 50, "holds the values 50, 100"),
+        "size": (labels[:20], "does not lie where its scan"),
+        "upside-down": (labels[:, ::-1], "not in the order"),
+        "mask": (labels.clip(0, 1), "looks like a mask"),
+        "coronal": (coronal, "not coronal"),
+        "gap": (labels * (labels != 2), "is a layer missing"),
+        "cut": (labels, "cut off"),
+        "lost": (labels, "no file of layers"),
+        "orphan": (labels, "labels but no scan"),
+        "misspelt": (labels, "called 'Parenchima'"),
+        "twin": (labels, "the same as that of good"),
+    }
+    for name, array in {"good": labels, **{name: array for name, (array, _) in bad.items()}}.items():
+        labelled(tmp_path, phantom, array.astype(np.uint8), name)
+    (tmp_path / "labelsTr/cut.nrrd").write_bytes((tmp_path / "labelsTr/cut.nrrd").read_bytes()[:999])
+    (tmp_path / "labelsTr/lost.nrrd").unlink()
+    (tmp_path / "imagesTr/orphan.nrrd").unlink()
+    segments = [(name, 0, value) for value, name in {**NAMES, 2: "Parenchima"}.items()]
+    write_segmentation(tmp_path / "labelsTr/misspelt.nrrd", [labels], segments, phantom.scan.spacing_mm)
+    with pytest.raises(InputError) as caught:
+        Corpus(dataset_dir=tmp_path, fold=None, cache_dir=tmp_path / "cache").check()
+    said = dict(line.strip().split(": ", 1) for line in str(caught.value).splitlines()[1:])
+    assert {name: reason in said[name] for name, (_, reason) in bad.items()} == dict.fromkeys(said, True)
+
+
+@pytest.mark.parametrize(
+    ("files", "reason"),
+    [
+        ({}, "no labelled scans"),
+        ({"dataset.json": '{"training": ['}, "not valid JSON"),
+        ({"dataset.json": '{"training": ["a.nrrd"]}'}, "not a datalist"),
+        ({"a/scan.nrrd": "", "b/scan.nrrd": "", "cases.csv": "name,patient\na,1"}, "no row for b"),
+        ({"a/scan.nrrd": "", "cases.csv": "name,subject\na,1"}, "needs one of the columns"),
+    ],
+)
+def test_a_doubtful_dataset_is_refused(tmp_path, files, reason):
+    for name, text in files.items():
+        (tmp_path / name).parent.mkdir(exist_ok=True)
+        (tmp_path / name).write_text(text)
+    with pytest.raises(InputError, match=reason):
+        list_labelled(tmp_path)
+
+
+@pytest.mark.parametrize(
+    ("one", "other", "same"),
+    [
+        ("p7_LAP", "P7-rmed", True),
+        ("left_p7", "p7 right lateral", True),
+        ("p7_slice_3", "p7_slice_40", True),
+        ("p7_LAP", "p8_LAP", False),
+        ("phantom-1", "phantom-11", False),
+        ("L001", "L002", False),
+        ("case_L_1", "case_L_2", False),
+    ],
+)
+def test_views_of_one_patient_are_known_by_their_names(one, other, same):
+    assert (patient_of(Labelled(one, None, None)) == patient_of(Labelled(other, None, None))) == same
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_no_patient_lies_in_two_folds(seed):
+    patients = np.random.default_rng(seed).integers(0, 12, 40)
+    cases = [Labelled(f"scan{n}", None, None, patient=f"p{patient}") for n, patient in enumerate(patients)]
+    for folds, count in ((3, 3), ("loo", len(set(patients)))):
+        pairs = set(zip(patients, deal(cases, folds), strict=True))
+        assert len(pairs) == len(set(patients))
+        assert np.ptp(np.bincount([fold for _, fold in pairs], minlength=count)) <= 1
+
+
+def test_a_patient_on_both_sides_is_refused(cases_dir, tmp_path):
+    shutil.copytree(cases_dir / "bea", tmp_path / "train/bea")
+    shutil.copytree(cases_dir / "cat", tmp_path / "score/cat")
+    for note in tmp_path.glob("*/*/case.json"):
+        note.write_text('{"patient": "one woman"}')
+    with pytest.raises(InputError, match="cat: it is held out, but bea of the same patient"):
+        Corpus(dataset_dir=tmp_path / "train", val_dataset_dir=tmp_path / "score", cache_dir=tmp_path / "c").check()
+    with pytest.raises(InputError, match="more than one fold: p"):
+        deal([Labelled(name, None, None, patient="p", fold=fold) for fold, name in enumerate("ab")], 5)
