@@ -27,7 +27,7 @@ preprocessing:
       bundle_root: "@bundle_root"
 dataset:
   _target_: Dataset
-  data: $workflows.inference_items(@dataset_dir, @output_dir)
+  data: $workflows.inference_items(@dataset_dir, @output_dir, @spacing, @scanner)
   transform: "@preprocessing"
 dataloader:
   _target_: shadowlayer_monai.engines.ScanLoader

@@ -1,5 +1,6 @@
 """Dictionary transforms around `shadowlayer`'s own reading, preparation, fusion and saving."""
 
+from dataclasses import asdict
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -12,6 +13,8 @@ from monai.transforms import Transform
 from shadowlayer import read
 from shadowlayer.bundle import SHADOWS, ModelIdentity, identify
 from shadowlayer.errors import naming
+from shadowlayer.io.result_file import carry_corrections
+from shadowlayer.io.screening import screened
 from shadowlayer.layers.grid import prepare
 from shadowlayer.layers.parser import assemble
 from shadowlayer.layers.shadowing import estimate_transmission
@@ -27,13 +30,13 @@ Item = dict[str, Any]
 
 
 class LoadScand(Transform):
-    """Replace the path under `image` with its `Scan`. The options are those of `shadowlayer.read`."""
+    """Replace the path under `image` with its screened `Scan`. The options are those of `shadowlayer.read`."""
 
     def __init__(self, spacing: Any = None, scanner: str | None = None, depth_axis: str | int | None = None) -> None:
         self.options = {"spacing": spacing, "scanner": scanner, "depth_axis": depth_axis}
 
     def __call__(self, data: Item) -> Item:
-        return {**data, "image": read(data["image"], **self.options)}
+        return {**data, "image": screened(read(data["image"], **self.options))}
 
 
 class LoadLabelledScan(Transform):
@@ -99,7 +102,7 @@ class SaveResultd(Transform):
 
     def __call__(self, data: Item) -> Item:
         if "folder" in data:
-            data["result"].save(data["folder"])
+            carry_corrections(data["folder"], data["result"]).save(data["folder"])
         return data
 
 
@@ -107,6 +110,7 @@ class RestoreLabelsd(Transform):
     """For a host that saves by itself, as MONAI Label does: put one label map under `pred`, on the file's own grid.
 
     It is (1, x, y, z) with a matrix to RAS, as MONAI's readers give images. Fibroglandular tissue is 5.
+    The measurements replace the `Result`: MONAI Label sends what is under `result` to its client.
     """
 
     def __call__(self, data: Item) -> Item:
@@ -118,4 +122,5 @@ class RestoreLabelsd(Transform):
         size, to_lps = placement(result.scan.geometry.grid)
         affine = np.diag([-1, -1, 1, 1]) @ to_lps
         pred = MetaTensor(torch.from_numpy(labels.T.reshape(1, *size)), torch.from_numpy(affine))
-        return {**data, "pred": pred, "image_meta_dict": {"original_affine": affine, "spatial_shape": size}}
+        header = {"original_affine": affine, "spatial_shape": size}
+        return {**data, "pred": pred, "image_meta_dict": header, "result": asdict(result.measurements)}

@@ -6,16 +6,19 @@ A trained bundle keeps its own copy of the configs, so every name here is part o
 import sys
 from collections.abc import Callable, Collection, Sequence
 from pathlib import Path
+from typing import Any
 
 import torch
 
 from shadowlayer.bundle import LAYERS, METADATA_FILE, read_metadata, shipped_bundle
 from shadowlayer.errors import BundleError
 from shadowlayer.io.folders import mark_stale, result_folders
-from shadowlayer.io.names import scans_in
+from shadowlayer.io.reader import count_given_steps
+from shadowlayer.io.sources import find_scans
 from shadowlayer_monai.data.corpus import Source
 from shadowlayer_monai.data.datasets import list_labelled
 from shadowlayer_monai.data.tracings import Tracing
+from shadowlayer_monai.exits import errors_as_exit
 from shadowlayer_monai.export import COPIED_FOLDERS
 from shadowlayer_monai.records import with_weights as with_weights
 from shadowlayer_monai.shadows.frames import Frame
@@ -76,16 +79,17 @@ def every(steps: int) -> Callable[[object, int], bool]:
     return lambda _engine, step: step % steps == 0
 
 
-def inference_items(dataset_dir: str, output_dir: str) -> list[dict[str, Path]]:
-    return [
-        {"image": path, "folder": folder}
-        for path, folder in result_folders(scans_in(dataset_dir), Path(output_dir)).items()
-    ]
+@errors_as_exit()
+def inference_items(
+    dataset_dir: str, output_dir: str, spacing: Any = None, scanner: str | None = None
+) -> list[dict[str, Any]]:
+    scans = find_scans([dataset_dir], recursive=False, given_steps=count_given_steps(spacing=spacing, scanner=scanner))
+    return [{"image": scan, "folder": folder} for scan, folder in result_folders(scans.scans, Path(output_dir)).items()]
 
 
-def begin_inference(items: list[dict[str, Path]], dataset_dir: str) -> None:
+def begin_inference(items: list[dict[str, Any]], dataset_dir: str) -> None:
     if not items:
-        raise SystemExit(f"error: there is no NRRD, NIfTI, MetaImage, PNG, JPEG or TIFF file directly in {dataset_dir}")
+        raise SystemExit(f"error: there is no DICOM, NRRD, NIfTI, MetaImage or picture file directly in {dataset_dir}")
     for item in items:
         mark_stale(item["folder"])
 

@@ -109,7 +109,8 @@ def test_single_pictures_take_their_pixel_size_from_the_table(tmp_path):
         Corpus(dataset_dir=tmp_path, cache_dir=tmp_path / "cache").check()
     (tmp_path / "cases.csv").write_text("Name;pixel_mm\np;0,2\n")
     (case,) = Corpus(dataset_dir=tmp_path, cache_dir=tmp_path / "cache").pictures()
-    assert np.nanmean(case.boundaries_mm[0]) == pytest.approx(picture.boundaries_mm[0, picture.contact].mean(), abs=0.3)
+    centres = (np.arange(case.contact.size) + 0.5) * 200 / case.contact.size
+    assert np.nanmedian(abs(case.boundaries_mm[0, 0] - picture.boundaries_mm[0, 0, centres.astype(int)])) < 0.15
 
 
 def test_a_corrected_result_is_a_case_without_its_scan(result, tmp_path):
