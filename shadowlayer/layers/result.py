@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -13,13 +14,15 @@ from shadowlayer.corrections.edits import paint_from_edits
 from shadowlayer.corrections.paint import Box
 from shadowlayer.corrections.pins import Pin, check_inside
 from shadowlayer.corrections.record import Corrections
-from shadowlayer.corrections.solver import Solver
 from shadowlayer.layers import labelmaps
 from shadowlayer.layers.amounts import Amounts, Gauge
 from shadowlayer.layers.grid import WorkingScan
 from shadowlayer.layers.measurements import Measurements, measure, noting_corrections, noting_exclusion, trusted_columns
 from shadowlayer.layers.shadowing import Transmission
 from shadowlayer.layers.surfaces import Surfaces
+
+if TYPE_CHECKING:
+    from shadowlayer.corrections.solver import Solver
 
 EVIDENCE_STEPS_PER_NAT = 20
 EVIDENCE_LIMIT_NATS = 10
@@ -145,8 +148,11 @@ class Result:
         return Path(folder)
 
     @cached_property
-    def _solver(self) -> Solver:
-        return Solver(self.scan, self.surfaces, self.evidence)
+    def _solver(self) -> "Solver":
+        from shadowlayer.corrections.solver import Solver  # It loads SciPy, which parsing does without.
+
+        nats = np.minimum(np.arange(256) / EVIDENCE_STEPS_PER_NAT, EVIDENCE_LIMIT_NATS)
+        return Solver(self.scan, self.surfaces, self.evidence, nats)
 
     @cached_property
     def _gauge(self) -> Gauge:

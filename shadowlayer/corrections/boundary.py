@@ -1,0 +1,163 @@
+"""Moving one boundary through its pins: spread the pins' shifts, settle on the evidence, and meet the pins exactly.
+
+The constants were searched for with simulated clicks on picture folds 0 and 2 and phantoms 500 to 507.
+"""
+
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+from scipy import ndimage
+
+from shadowlayer.corrections.kernels import Kernel, fit_exactly, sample
+from shadowlayer.layers.grid import WorkingScan
+
+# Spreading: how far each part reaches, and how much it weighs beside the near one.
+_SHARED_MM, _NEAR_MM, _FAR_MM, _BUMP_MM = 7.5, 7.0, 40.0, 25.0
+_FAR_SHARE, _SURPRISE_SHARE, _BUMP_SHARE = 0.78, 0.35, 0.6
+_LEAST_ROOM_MM, _UNCERTAINTY_SHARE = 0.05, 0.43
+_SLACK, _DISCORD = 0.01, 0.4
+_BUMP_COLUMNS, _THINNED_COLUMNS = 5, 3
+
+# Settling: a column that shifts less than the least stays exactly as it was.
+_LEAST_SHIFT_MM, _FULL_SHIFT_MM = 0.1, 0.25
+_SETTLE_MM, _SETTLE_POWER, _PINNED_MM = 0.63, 0.38, 21.0
+_EVIDENCE_POWER = 2.3
+_NEIGHBOURS_COLUMNS, _STEP_COLUMNS = 2.2, 0.8
+_SEARCH_ROWS = np.arange(-10, 11)
+
+
+class Solved(NamedTuple):
+    depth_mm: np.ndarray
+    distance_mm: np.ndarray
+    """To the nearest pin."""
+
+
+class Boundary:
+    """One boundary as the networks gave it. Maps are (sweep, lateral), and `evidence` is (sweep, depth, lateral)."""
+
+    def __init__(
+        self,
+        scan: WorkingScan,
+        depth_mm: np.ndarray,
+        uncertainty_mm: np.ndarray,
+        contact: np.ndarray,
+        evidence: np.ndarray,
+        nats: np.ndarray,
+    ) -> None:
+        self._scan, self._depth_mm, self._uncertainty_mm = scan, depth_mm.astype(float), uncertainty_mm
+        self._contact, self._evidence, self._nats = contact, evidence, nats.astype(np.float32)
+
+    def through(self, points: np.ndarray) -> Solved:
+        """`points` is (n, 3): frame, column and depth in mm."""
+        places, depths_mm = points[:, :2], points[:, 2]
+        unpinned = np.ones(self._depth_mm.shape, bool)
+        unpinned[*np.rint(places).astype(int).T] = False
+        distance_mm = ndimage.distance_transform_edt(unpinned, sampling=self._scan.spacing_mm[::2])
+        _, thinned = np.unique(places // _THINNED_COLUMNS, axis=0, return_index=True)
+        shift_mm = self._spread(places[thinned], depths_mm[thinned])
+        settled_mm = self._settled(shift_mm, distance_mm)
+        return Solved(fit_exactly(settled_mm, places, depths_mm, deepest=self._scan.extent_mm[1]), distance_mm)
+
+    def _spread(self, places: np.ndarray, depths_mm: np.ndarray) -> np.ndarray:
+        """Each column's expected shift, the mean of a Gaussian process whose four parts are four ways to be wrong."""
+        shifts_mm = depths_mm - sample(self._depth_mm, places)
+        shared = self._kernel(places, _SHARED_MM)
+        deeper_mm, shallower_mm = self._room_mm
+        downward = shared.average(shifts_mm > 0)
+        room_mm = downward * deeper_mm + (1 - downward) * shallower_mm
+        far = self._kernel(places, _FAR_MM)
+        parts = [
+            # Nearby, and more widely, columns move as far as their own evidence has room in that direction.
+            (self._kernel(places, _NEAR_MM), room_mm),
+            (far, _FAR_SHARE * room_mm),
+            # A pin far outside that room says that the network followed another line altogether.
+            (far, _SURPRISE_SHARE * shared.average(np.abs(shifts_mm))),
+            # A pin against a bump says that the whole bump is false.
+            (self._kernel(places, _BUMP_MM), _BUMP_SHARE * self._bumps_mm),
+        ]
+        at_pins = [sample(scale, places) for _, scale in parts]
+        covariance = sum(
+            kernel.between_places * np.outer(at, at) for (kernel, _), at in zip(parts, at_pins, strict=True)
+        )
+        # Close pins that disagree mean a step, which a smooth process would carry on as a slope. They get slack here.
+        discord_mm = shifts_mm - sample(shared.average(shifts_mm), places)
+        weights = np.linalg.solve(
+            covariance + np.diag(_SLACK * np.diag(covariance) + _DISCORD * discord_mm**2), shifts_mm
+        )
+        spread = [scale * kernel.sum(weights * at) for (kernel, scale), at in zip(parts, at_pins, strict=True)]
+        largest_mm = np.abs(shifts_mm).max()
+        return np.sum(spread, axis=0).clip(-largest_mm, largest_mm)
+
+    def _settled(self, shift_mm: np.ndarray, distance_mm: np.ndarray) -> np.ndarray:
+        """Let each shifted column find the network's likeliest line nearby: first alone, then with its neighbours."""
+        size_mm = np.abs(shift_mm)
+        influence = np.clip((size_mm - _LEAST_SHIFT_MM) / (_FULL_SHIFT_MM - _LEAST_SHIFT_MM), 0, 1)
+        moved = (influence > 0) & self._contact
+        freedom = distance_mm[moved] / np.hypot(distance_mm[moved], _PINNED_MM)
+        leeway_mm = (_SETTLE_MM * size_mm[moved] ** _SETTLE_POWER * freedom + _LEAST_SHIFT_MM).astype(np.float32)
+        depth_mm = (self._depth_mm + shift_mm).clip(0, self._scan.extent_mm[1])
+        for columns in (0, _NEIGHBOURS_COLUMNS):
+            expected_mm = self._smoothed(depth_mm, columns) if columns else depth_mm
+            step_mm = np.zeros_like(depth_mm)
+            step_mm[moved] = self._likeliest(moved, expected_mm[moved], leeway_mm) - depth_mm[moved]
+            depth_mm = depth_mm + self._smoothed(step_mm, _STEP_COLUMNS)
+        return self._depth_mm + influence * (depth_mm - self._depth_mm)
+
+    def _likeliest(self, columns: np.ndarray, expected_mm: np.ndarray, leeway_mm: np.ndarray) -> np.ndarray:
+        """The mean of the evidence times a normal distribution, in each of some columns."""
+        (frame, column), (_, count, width) = np.nonzero(columns), self._evidence.shape
+        row_mm, middle = np.float32(self._scan.row_mm), np.rint(expected_mm / self._scan.row_mm).astype(int)
+        rows = middle + _SEARCH_ROWS[:, None]
+        evidence = self._evidence.take(frame * count * width + column + rows.clip(0, count - 1) * width)
+        nats = np.where(rows < count, self._nats.take(evidence), self._below_nats[columns])
+        offset_mm = _SEARCH_ROWS[:, None].astype(np.float32) * row_mm + (middle * row_mm - expected_mm).astype(
+            np.float32
+        )
+        cost = 0.5 * (offset_mm / leeway_mm) ** 2 + _EVIDENCE_POWER * nats
+        weight = np.exp(np.maximum(cost.min(axis=0) - cost, -30))
+        return (expected_mm + (weight * offset_mm).sum(axis=0) / weight.sum(axis=0)).clip(0, count * row_mm)
+
+    @cached_property
+    def _moments(self) -> np.ndarray:
+        """Four sums down each column.
+
+        The first is of the evidence. The others are of its square root, which gives a second line more say: plain,
+        weighted by the distance beneath the surface, and weighted by the distance above it.
+        """
+        probability, root = np.exp(-self._nats), (np.exp(-self._nats / 2) - np.exp(-self._nats.max() / 2))
+        sums, depth_mm = np.zeros((4, *self._depth_mm.shape), np.float32), self._depth_mm.astype(np.float32)
+        for row, plane in enumerate(self._evidence.swapaxes(0, 1)):
+            weight, beneath_mm = root.take(plane), np.float32(row * self._scan.row_mm) - depth_mm
+            sums[0] += probability.take(plane)
+            sums[1] += weight
+            sums[2] += weight * beneath_mm.clip(0)
+            sums[3] -= weight * beneath_mm.clip(None, 0)
+        return sums
+
+    @cached_property
+    def _below_nats(self) -> np.ndarray:
+        """The cost of lying below the scan. The evidence is stored too coarsely to tell a small chance from none."""
+        below = 1 - self._moments[0]
+        return np.where(below > 0.1, -np.log(below.clip(0.1)), self._nats.max())
+
+    @cached_property
+    def _room_mm(self) -> list[np.ndarray]:
+        """How much deeper, and how much shallower, each column could plausibly be."""
+        _, total, *sides = self._moments
+        least_mm = _LEAST_ROOM_MM + _UNCERTAINTY_SHARE * self._smoothed(self._uncertainty_mm.clip(0, 8), 1)
+        return [least_mm + self._smoothed(side / (total + 1e-3), 0.7) for side in sides]
+
+    @cached_property
+    def _bumps_mm(self) -> np.ndarray:
+        """How far each column stands out from its surer neighbours."""
+        return self._smoothed(self._depth_mm, _BUMP_COLUMNS, (self._uncertainty_mm + 0.3) ** -2) - self._depth_mm
+
+    def _smoothed(self, values: np.ndarray, columns: float, weight: np.ndarray | float = 1.0) -> np.ndarray:
+        """Columns without contact have next to no say."""
+        weights = weight * (self._contact + 1e-3)
+        top, bottom = (ndimage.gaussian_filter(part, columns, mode="nearest") for part in (values * weights, weights))
+        return top / bottom
+
+    def _kernel(self, places: np.ndarray, length_mm: float) -> Kernel:
+        return Kernel(self._depth_mm.shape, places, length_mm / np.array(self._scan.spacing_mm[::2]))

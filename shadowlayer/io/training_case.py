@@ -1,0 +1,67 @@
+"""A scan and its corrected labels as a folder, in the layout that bundle training reads."""
+
+import hashlib
+import json
+from dataclasses import asdict
+from pathlib import Path
+
+import numpy as np
+
+from shadowlayer.errors import InputError
+from shadowlayer.io.nrrd_writer import EXCLUDED_FILE, write_excluded, write_fibroglandular, write_layers, write_nrrd
+from shadowlayer.io.scan import FileGrid
+from shadowlayer.io.staging import staged
+from shadowlayer.layers.result import Result
+from shadowlayer.phantom.files import SCAN_FILE
+
+FORMAT_VERSION = 1
+CASE_FILE = "case.json"
+
+
+def save_training_case(result: Result, voxels: np.ndarray, folder: str | Path, *, patient: str | None = None) -> Path:
+    """Write the scan upright and with its true spacing, whatever its own file said, and the labels on the same grid.
+
+    Args:
+        voxels: The input in beam order: `result.scan.geometry.beam_view(array)`.
+        patient: Any key that the scans of one person share, which keeps them on one side of a training split.
+            By default the pseudonym of a DICOM file's patient.
+    """
+    folder, scan = Path(folder), result.scan
+    if voxels.shape != scan.geometry.shape:
+        raise InputError(f"the result is of a scan with the shape {scan.geometry.shape}, not {voxels.shape}")
+    axes = slice(int(scan.is_picture), None)
+    spacing_mm = [float(mm) for mm in scan.extent_mm / voxels.shape]
+    grid = FileGrid.upright(voxels.shape[axes][::-1], tuple(spacing_mm[axes][::-1]))
+    facts = {
+        "format_version": FORMAT_VERSION,
+        "patient": patient or scan.acquisition.subject_key,
+        "depth_axis": "+y",
+        "probe_radius_mm": scan.acquisition.probe_radius_mm,
+        "corrected": bool(result.corrections),
+        "model": asdict(result.model),
+        "image_sha256": _digest(voxels),
+    }
+
+    def upright(file_array: np.ndarray) -> np.ndarray:
+        return np.ascontiguousarray(scan.geometry.beam_view(file_array)).reshape(grid.size[::-1])
+
+    with staged(folder, last=CASE_FILE) as stage:
+        write_nrrd(stage / SCAN_FILE, np.ascontiguousarray(voxels).reshape(grid.size[::-1]), grid, {})
+        write_layers(stage, upright(result.labels()), grid)
+        write_fibroglandular(stage, upright(result.fibroglandular_mask()), grid)
+        if result.corrections.paint.exclusion or (folder / EXCLUDED_FILE).exists():
+            write_excluded(stage, upright(result.excluded_mask()), grid)
+        (stage / CASE_FILE).write_text(json.dumps(facts, indent=2) + "\n")
+    return folder
+
+
+def is_case_of(folder: Path, voxels: np.ndarray) -> bool:
+    """Whether a folder holds a training case of exactly this image."""
+    try:
+        return bool(json.loads((folder / CASE_FILE).read_bytes())["image_sha256"] == _digest(voxels))
+    except (OSError, ValueError, LookupError, TypeError):
+        return False
+
+
+def _digest(voxels: np.ndarray) -> str:
+    return hashlib.sha256(np.ascontiguousarray(voxels).data).hexdigest()
