@@ -1,10 +1,12 @@
 """How far a result is from the truth. Both are compared as label maps on the input's own grid."""
 
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
 
 import numpy as np
 
 from shadowlayer.io.reader import decode
+from shadowlayer.io.scan import Geometry
 from shadowlayer.layers.labels import Layer
 from shadowlayer.layers.measurements import density_of_label_maps
 from shadowlayer.layers.result import Result
@@ -14,18 +16,23 @@ from shadowlayer_monai.data.tracings import Tracing
 from shadowlayer_monai.data.truth import UNLABELLED, boundaries_of
 
 
-def _found(result: Result) -> tuple[np.ndarray, np.ndarray]:
-    """The labels in beam order, and their boundaries in mm. A column without a boundary counts as one at the bottom."""
-    labels, depth_mm = result.scan.geometry.beam_view(result.labels()), result.scan.extent_mm[1]
-    beneath = [labels > layer for layer in (1, 2, 3)]
+def _whole_frame(result: Result, file_array: np.ndarray, like: Geometry | None) -> np.ndarray:
+    """In beam order, with the padding that `parse` cuts away: as `like` has the scan, or else all of the file."""
+    return (like or replace(result.scan.geometry, before=(0, 0, 0), after=(0, 0, 0))).beam_view(file_array)
+
+
+def _found(result: Result, like: Geometry | None = None) -> tuple[np.ndarray, np.ndarray, float]:
+    """The labels, their boundaries in mm, and the frame's depth. A column without a boundary has one at the bottom."""
+    labels = _whole_frame(result, result.labels(), like)
+    row_mm = result.scan.extent_mm[1] / result.scan.geometry.shape[1]
+    beneath = (labels > layer for layer in (1, 2, 3))
     rows = np.array([np.where(mask.any(axis=1), mask.argmax(axis=1), labels.shape[1]) for mask in beneath])
-    return labels, rows * depth_mm / labels.shape[1]
+    return labels, rows * row_mm, labels.shape[1] * row_mm
 
 
 def score_picture(result: Result, tracing: Tracing) -> dict[str, float]:
     """The mean depth error of each confident line over its traced columns, and the IoU of the layers between them."""
-    labels, found_mm = _found(result)
-    depth_mm, confident = result.scan.extent_mm[1], tracing.confident_lines
+    (labels, found_mm, depth_mm), confident = _found(result), tracing.confident_lines
     traced_mm = tracing.depths(labels.shape[2]).clip(0, 1) * depth_mm
     scores = {f"picture_boundary_{k + 1}_mm": np.nanmean(np.abs(found_mm[k, 0] - traced_mm[k])) for k in confident}
     traced_mm[[word == "low" for word in tracing.confidences]] = np.nan
@@ -41,7 +48,11 @@ def score_picture(result: Result, tracing: Tracing) -> dict[str, float]:
         counted = true[Layer.PARENCHYMA].any(axis=0) & ~_mass(tracing, labels.shape[1:])
         true_gland = fill_polygons(gland, labels.shape[1:]) & true[Layer.PARENCHYMA]
         scores |= _density_scores(
-            _percent(_found_gland(result)[0], (labels[0] == 1) | (labels[0] == 2), counted),
+            _percent(
+                _whole_frame(result, result.fibroglandular_mask(), None)[0],
+                (labels[0] == 1) | (labels[0] == 2),
+                counted,
+            ),
             _percent(true_gland, true[Layer.FAT] | true[Layer.PARENCHYMA], counted),
             prefix="picture_",
         )
@@ -52,10 +63,6 @@ def _mass(tracing: Tracing, shape: tuple[int, ...]) -> np.ndarray:
     if not tracing.mass_file.exists():
         return np.zeros(shape, bool)
     return resize_plane((decode(tracing.mass_file).array > 0).astype(np.float32), shape) > 0.5
-
-
-def _found_gland(result: Result) -> np.ndarray:
-    return result.scan.geometry.beam_view(result.fibroglandular_mask())
 
 
 def _percent(part: np.ndarray, whole: np.ndarray, counted: np.ndarray) -> float:
@@ -75,14 +82,16 @@ def score_volume(result: Result, true_labels: np.ndarray, true_fibroglandular: n
 
     What is `UNLABELLED` counts for nothing.
     """
-    labels, found_mm = _found(result)
+    # A DICOM scan is a window of its file from the start, and its truth is too.
+    like = result.scan.geometry if result.scan.geometry.shape == true_labels.shape else None
+    labels, found_mm, depth_mm = _found(result, like)
     frames = zip(true_labels, labels, strict=True)
     both = np.reshape(sum(np.bincount((5 * truth + found).ravel(), minlength=30) for truth, found in frames), (6, 5))
     both = both[:UNLABELLED]
     ious = {
         f"iou_{k.key}": both[k, k] / (both[k].sum() + both[:, k].sum() - both[k, k]) for k in Layer if both[k].any()
     }
-    depth_mm, touching, known = result.scan.extent_mm[1], labels.any(axis=1), true_labels[:, 0] != UNLABELLED
+    touching, known = labels.any(axis=1), true_labels[:, 0] != UNLABELLED
     true_mm = boundaries_of(true_labels, row_mm=depth_mm / labels.shape[1])
     errors_mm = (error[touching & ~np.isnan(error)] for error in np.abs(found_mm - true_mm.clip(0, depth_mm)))
     scores = {
@@ -92,12 +101,17 @@ def score_volume(result: Result, true_labels: np.ndarray, true_fibroglandular: n
         "contact_accuracy": np.mean((touching == true_labels.any(axis=1))[known]),
     }
     if true_fibroglandular is not None:
-        scores |= _volume_density_scores(result, labels, true_labels, true_fibroglandular, ~np.isnan(true_mm[1]))
+        scores |= _volume_density_scores(result, like, labels, true_labels, true_fibroglandular, ~np.isnan(true_mm[1]))
     return {name: float(value) for name, value in scores.items()}
 
 
 def _volume_density_scores(
-    result: Result, labels: np.ndarray, true_labels: np.ndarray, true_gland: np.ndarray, traced: np.ndarray
+    result: Result,
+    like: Geometry | None,
+    labels: np.ndarray,
+    true_labels: np.ndarray,
+    true_gland: np.ndarray,
+    traced: np.ndarray,
 ) -> dict[str, float]:
     """The result's own figure against the truth's; or, where only some slices are labelled, that of those slices."""
     tissue = (true_labels > 0) & (true_labels != UNLABELLED)
@@ -113,7 +127,7 @@ def _volume_density_scores(
     found = result.measurements.density_percent
     # With a curved probe the result's figure is not a count of voxels, as the truth's is.
     if found is None or whole.mean() < 0.99 or result.scan.acquisition.probe_radius_mm:
-        found = density(labels, _found_gland(result))
+        found = density(labels, _whole_frame(result, result.fibroglandular_mask(), like))
     return _density_scores(found, density(true_labels, true_gland))
 
 

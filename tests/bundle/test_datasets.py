@@ -6,6 +6,7 @@ import pytest
 import SimpleITK as sitk
 
 from helpers import write_image, write_scan
+from shadowlayer import Scan, parse
 from shadowlayer.errors import InputError
 from shadowlayer.phantom import make_phantom
 from shadowlayer_monai.data.cases import UNKNOWN_GLAND
@@ -213,3 +214,12 @@ def test_a_patient_on_both_sides_is_refused(cases_dir, tmp_path):
         Corpus(dataset_dir=tmp_path / "train", val_dataset_dir=tmp_path / "score", cache_dir=tmp_path / "c").check()
     with pytest.raises(InputError, match="more than one fold: p"):
         deal([Labelled(name, None, None, patient="p", fold=fold) for fold, name in enumerate("ab")], 5)
+
+
+def test_padding_that_parse_cuts_away_does_not_shift_the_scores(phantom, result, network):
+    padded = [np.pad(a, ((0, 0), (30, 20), (25, 0))) for a in (phantom.scan.voxels, phantom.labels)]
+    found = parse(Scan.from_array(padded[0], phantom.scan.spacing_mm), bundle=network)
+    assert found.scan.geometry.shape != padded[1].shape
+    plain, shifted = score_volume(result, phantom.labels, None), score_volume(found, padded[1], None)
+    assert shifted["mean_iou"] == pytest.approx(plain["mean_iou"], abs=0.03)
+    assert shifted["volume_boundary_2_mm"] == pytest.approx(plain["volume_boundary_2_mm"], abs=0.2)

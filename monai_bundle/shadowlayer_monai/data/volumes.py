@@ -7,11 +7,12 @@ from pathlib import Path
 
 import numpy as np
 
-from shadowlayer import __version__, parse
+from shadowlayer import __version__
 from shadowlayer.errors import OutputError, naming
 from shadowlayer.io.staging import staged
 from shadowlayer.layers.grid import prepare
-from shadowlayer.layers.labels import HALF
+from shadowlayer.layers.views import read_views
+from shadowlayer.networks import Networks
 from shadowlayer.resampling import resize_plane, resize_volume
 from shadowlayer_monai.data.cases import UNKNOWN_GLAND, Case
 from shadowlayer_monai.data.datasets import Labelled, list_labelled
@@ -95,7 +96,7 @@ def _prepared(source: Labelled) -> Case:
     smooth = np.stack([resize_plane(depth, (frames, columns)) for depth in depths])
     if truth.fibroglandular is None:
         # Left untaught, the network would forget this tissue, and density with it.
-        gland = parse(truth.scan).fibroglandular >= HALF
+        gland = np.mean([view.fibroglandular for view in read_views(working.image, Networks().layers)], axis=0) > 0.5
     else:
         gland = truth.fibroglandular if known.all() else truth.fibroglandular[frame][:, :, column]
     share, unknown = (resize_volume((gland == value) * np.uint8(UNKNOWN_GLAND - 1), shape) for value in (1, UNLABELLED))

@@ -48,7 +48,7 @@ def allowed_layers(offset: Tensor) -> Tensor:
 
 def layer_loss(logits: Tensor, allowed: Tensor, seen: Tensor) -> Tensor:
     """Cross-entropy, summed over the maps of (N, maps, 4, H, W): -log of the probability of all allowed layers."""
-    surprise = logits.logsumexp(2) - logits.masked_fill(~allowed[:, None], -1e4).logsumexp(2)
+    surprise = -((logits.softmax(2) * allowed[:, None]).sum(2) + 1e-20).log()
     known = seen & ~allowed.all(1)
     return (surprise.sum(1) * known).sum() / known.sum().clamp(min=1)
 
