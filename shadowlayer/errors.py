@@ -29,6 +29,10 @@ class OutputError(ShadowLayerError):
     """Results could not be written."""
 
 
+class ClusterError(ShadowLayerError):
+    """A Dask cluster cannot be used."""
+
+
 @contextmanager
 def naming(source: Path) -> Iterator[None]:
     """Put `source` in front of an `InputError`'s message, where the caller works through many files."""

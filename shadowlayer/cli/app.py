@@ -6,6 +6,7 @@ from typing import Annotated, Any
 import typer
 
 from shadowlayer import __version__
+from shadowlayer.cli import training
 from shadowlayer.cli.console import FAILED, errors_as_one_line, progress_bar, say
 from shadowlayer.errors import OptionError
 
@@ -14,7 +15,9 @@ app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_
 OutputDir = Annotated[Path, typer.Option("--output", "-o", metavar="DIR", file_okay=False, help="Where to write.")]
 Inputs = Annotated[
     list[Path],
-    typer.Argument(metavar="INPUT...", readable=False, help="NRRD, NIfTI, MetaImage, PNG, JPEG or TIFF files."),
+    typer.Argument(
+        metavar="INPUT...", readable=False, help="DICOM, NRRD, NIfTI, MetaImage, PNG, JPEG or TIFF files, or folders."
+    ),
 ]
 DepthAxis = Annotated[
     str | None,
@@ -55,14 +58,21 @@ def parse(
     scanner: Annotated[str | None, typer.Option(metavar="invenia", help="Use this scanner's spacing.")] = None,
     depth_axis: DepthAxis = None,
     bundle: Bundle = None,
+    dicom: Annotated[
+        bool, typer.Option("--dicom", help="For DICOM input, also write DICOM Segmentations and a TID 1500 report.")
+    ] = False,
+    nifti: Annotated[bool, typer.Option("--nifti", help="Also write the label maps as NIfTI.")] = False,
+    scheduler: Annotated[str | None, typer.Option(metavar="ADDRESS", help="Run on this Dask cluster.")] = None,
 ) -> None:
-    """Find the four layers, measure density, and write a report for each scan."""
-    from shadowlayer.cli.batches import parsing, run_batch
+    """Find the four layers, measure density, and write a report for each scan.
 
+    A folder is searched for scans, and also gets cohort.csv and index.html. Run it again to resume.
+    """
+    from shadowlayer.cli.batches import parse_all
+
+    read_options = {"spacing": spacing, "scanner": scanner, "depth_axis": depth_axis}
     with errors_as_one_line():
-        if not run_batch(
-            "parse", parsing(bundle), inputs, output, spacing=spacing, scanner=scanner, depth_axis=depth_axis
-        ):
+        if not parse_all(inputs, output, read_options, bundle=bundle, nifti=nifti, dicom=dicom, scheduler=scheduler):
             raise typer.Exit(FAILED)
 
 
@@ -75,10 +85,10 @@ def shadows(
     bundle: Bundle = None,
 ) -> None:
     """Find the acoustic shadows in any B-mode picture, clip or volume."""
-    from shadowlayer.cli.batches import run_batch, shadow_estimation
+    from shadowlayer.cli.batches import estimate_all_shadows
 
     with errors_as_one_line():
-        if not run_batch("shadows", shadow_estimation(bundle, method), inputs, output, depth_axis=depth_axis):
+        if not estimate_all_shadows(inputs, output, method=method, bundle=bundle, depth_axis=depth_axis):
             raise typer.Exit(FAILED)
 
 
@@ -124,6 +134,10 @@ def phantom(
                 simulated = make_phantom(seed + number, look=look, progress=progress, **geometry)
                 save_phantom(simulated, output / simulated.scan.name)
             say(f"{output / simulated.scan.name}: true density {simulated.density_percent:.1f}%")
+
+
+app.command()(training.train)
+app.command()(training.evaluate)
 
 
 def _reversed_triple(text: str, kind: type, option: str) -> Any:

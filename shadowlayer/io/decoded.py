@@ -32,6 +32,7 @@ class Decoded:
     spacing_mm: tuple[float, ...] | None
     top: tuple[int, bool] | None = None
     is_clip: bool = False
+    is_dicom: bool = False
     top_is_certain: bool = False
     before: tuple[int, ...] = (0, 0, 0)
     after: tuple[int, ...] = (0, 0, 0)

@@ -20,7 +20,7 @@ FORMAT_VERSION = 1
 MEASUREMENTS_FILE = "measurements.json"
 REPORT_FILE = "report.html"
 STALE_FILE = "STALE.txt"
-COHORT_FILES = ("cohort.csv", "index.html")
+TABLE_FILE, INDEX_FILE = "cohort.csv", "index.html"
 _STALE_NOTE = "This result is stale: a later run on the same file failed or did not finish."
 
 Input = TypeVar("Input", Path, Source)
@@ -29,7 +29,7 @@ Input = TypeVar("Input", Path, Source)
 def result_folders(inputs: Iterable[Input], output_dir: Path, *, command: str = "parse") -> dict[Input, Path]:
     """A folder for each distinct input, which no other input, no other file's result and no other command has."""
     distinct = {Source.of(item).digest: item for item in inputs}
-    namesakes = Counter([*COHORT_FILES, *(Source.of(item).name.casefold() for item in distinct.values())])
+    namesakes = Counter([TABLE_FILE, INDEX_FILE, *(Source.of(item).name.casefold() for item in distinct.values())])
     folders, taken = {}, set()
     for digest, item in distinct.items():
         source = Source.of(item)
@@ -55,13 +55,23 @@ def publish(
     with staged(folder, last=MEASUREMENTS_FILE) as stage:
         with ThreadPoolExecutor(2) as pool:
             list(pool.map(lambda write: write(stage), writers))
-        digests = {name: _sha256(stage / name) for name in label_maps}
+        digests = {name: sha256_of(stage / name) for name in label_maps}
         head = {"format_version": FORMAT_VERSION, "shadowlayer_version": __version__, "stale": False}
-        _write_record(stage, {**head, **record, "label_map_sha256": digests})
-        for name in label_maps:
+        files = sorted(file.name for file in stage.iterdir() if ".corrected-" not in file.name)
+        _write_record(stage, {**head, **record, "files": files, "label_map_sha256": digests})
+        # What only the earlier result had, such as an export, would pass for a part of the new one.
+        outdated = set(written_files(earlier)) - set(files)
+        for name in {*label_maps, *outdated.intersection(earlier.get("label_map_sha256", ()))}:
             _keep_if_edited(folder / name, earlier.get("label_map_sha256", {}).get(name), stage)
         mark_stale(folder)
+        for name in outdated:
+            (folder / name).unlink(missing_ok=True)
     (folder / STALE_FILE).unlink(missing_ok=True)
+
+
+def written_files(record: dict[str, Any]) -> list[str]:
+    """The files of the result that `record` describes. A record cannot name one outside its folder."""
+    return [name for name in record.get("files", ()) if isinstance(name, str) and name == Path(name).name]
 
 
 def write_report(folder: Path, page: str) -> None:
@@ -70,7 +80,7 @@ def write_report(folder: Path, page: str) -> None:
 
 def _keep_if_edited(label_map: Path, written_digest: str | None, stage: Path) -> None:
     """A label map that is not as it was written holds somebody's work, so it stays under another name."""
-    if label_map.is_file() and (digest := _sha256(label_map)) != written_digest:
+    if label_map.is_file() and (digest := sha256_of(label_map)) != written_digest:
         shutil.copy2(label_map, stage / label_map.name.replace(".", f".edited-{digest[:8]}.", 1))
 
 
@@ -90,6 +100,7 @@ def mark_stale(folder: Path) -> None:
 
 
 def read_record(folder: Path) -> dict[str, Any]:
+    """The measurements file, or nothing where there is no whole one."""
     try:
         return dict(json.loads((folder / MEASUREMENTS_FILE).read_bytes()))
     except (OSError, ValueError, TypeError):
@@ -100,5 +111,6 @@ def _write_record(folder: Path, record: dict[str, Any]) -> None:
     (folder / MEASUREMENTS_FILE).write_text(json.dumps(record, indent=2, allow_nan=False) + "\n")
 
 
-def _sha256(file: Path) -> str:
-    return hashlib.sha256(file.read_bytes()).hexdigest()
+def sha256_of(file: Path) -> str:
+    with file.open("rb") as stream:
+        return hashlib.file_digest(stream, "sha256").hexdigest()

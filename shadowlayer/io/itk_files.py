@@ -13,8 +13,8 @@ from typing import IO
 import numpy as np
 import SimpleITK as sitk
 
+from shadowlayer.io.compression import gzip, read_array
 from shadowlayer.io.decoded import Decoded, check_size, to_grey
-from shadowlayer.io.inflating import gzip, read_array
 from shadowlayer.io.scan import FileGrid
 
 _MM_PER_UNIT = {"m": 1000.0, "cm": 10.0, "um": 0.001, "micron": 0.001, "microns": 0.001}

@@ -88,7 +88,7 @@ class Look:
     @cached_property
     def _bends(self) -> tuple[np.ndarray, np.ndarray]:
         square = self._square
-        tiles = tuple(max(1, round(mm / _TILE_MM)) for mm in np.multiply(self._plane.shape, self._spacing_mm))
+        tiles = self._shape_at(_TILE_MM, _TILE_MM, least=1, most=100)
         down, across = np.diff(square[:, 1:-1], 2, axis=0), np.diff(square[1:-1], 2, axis=1)
         return resize_plane(np.abs(down), tiles), resize_plane(np.abs(across), tiles)
 
@@ -104,8 +104,11 @@ class Look:
         return ((self._resized(*pitch_mm) - self._low) / (self._high - self._low or 1)).clip(0, 1)
 
     def _resized(self, *pitch_mm: float) -> np.ndarray:
-        shape = np.rint(np.multiply(self._plane.shape, self._spacing_mm) / pitch_mm).clip(4, 1000).astype(int)
-        return resize_plane(self._plane, tuple(shape)).astype(np.float32)
+        return resize_plane(self._plane, self._shape_at(*pitch_mm)).astype(np.float32)
+
+    def _shape_at(self, *pitch_mm: float, least: int = 4, most: int = 600) -> tuple[int, ...]:
+        """Bounded, since the spacing may be absurd."""
+        return tuple(np.rint(np.multiply(self._plane.shape, self._spacing_mm) / pitch_mm).clip(least, most).astype(int))
 
 
 def _under_the_probe(fine: np.ndarray) -> np.ndarray:

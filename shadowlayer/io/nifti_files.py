@@ -1,11 +1,12 @@
 """NIfTI, through nibabel: ITK reads a cut-off NIfTI file without an error."""
 
+import logging
 from pathlib import Path
 
 import numpy as np
 
+from shadowlayer.io.compression import gzip, read_array, write_gzip
 from shadowlayer.io.decoded import Decoded, check_size, to_grey
-from shadowlayer.io.inflating import gzip, read_array
 from shadowlayer.io.scan import FileGrid
 
 _COLOUR_INTENTS = ("vector", "rgb vector")
@@ -15,12 +16,12 @@ _RAS_TO_LPS = np.diag([-1.0, -1.0, 1.0])
 
 def decode_nifti(path: Path) -> Decoded:
     import nibabel  # Slow to import, and needed for this format alone.
-    from nibabel.imageglobals import LoggingOutputSuppressor
 
-    with LoggingOutputSuppressor(), (gzip.open if path.suffix.lower() == ".gz" else open)(path, "rb") as file:
+    with (gzip.open if path.suffix.lower() == ".gz" else open)(path, "rb") as file:
         kind = nibabel.Nifti2Header if nibabel.Nifti2Header.may_contain_header(file.read(540)) else nibabel.Nifti1Header
         file.seek(0)
-        header = kind.from_fileobj(file)
+        header = kind(file.read(kind.sizeof_hdr), check=False)
+        header.check_fix(logging.Logger("unheard", logging.CRITICAL + 1))
         shape = tuple(map(int, header.get_data_shape()))
         size, is_colour = shape[:3], shape[3:] in ((3,), (1, 3)) and header.get_intent()[0] in _COLOUR_INTENTS
         check_size(size if is_colour else shape, channels=3 if is_colour else 1)
@@ -58,3 +59,20 @@ def _contradiction(affine_mm: np.ndarray, pixdim_mm: np.ndarray, size: tuple[int
     return (
         f"the header states two spacings, {one} in its affine and {other} in pixdim; give the true one with --spacing"
     )
+
+
+def write_nifti_labels(path: Path, labels: np.ndarray, grid: FileGrid) -> None:
+    """`labels` is `uint8` in the file's order."""
+    import nibabel
+
+    affine = np.diag([-1.0, -1.0, 1.0, 1.0]) @ grid.affine
+    header = nibabel.Nifti1Header()
+    header.set_data_shape(grid.size)
+    header.set_data_dtype(np.uint8)
+    header.set_data_offset(header.single_vox_offset)
+    header.set_intent("label")
+    header.set_xyzt_units("mm")
+    header.set_qform(affine, "scanner")
+    header.set_sform(affine, "scanner")
+    with path.open("wb") as file:
+        write_gzip(file, labels, head=header.binaryblock + bytes(4))

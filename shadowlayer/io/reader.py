@@ -1,6 +1,5 @@
 """Any supported file to a `Scan`."""
 
-import os
 from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
@@ -16,7 +15,7 @@ from shadowlayer.io.orientation import DepthAxis, is_upright, orient, parse_dept
 from shadowlayer.io.padding import content_box
 from shadowlayer.io.picture_files import decode_picture
 from shadowlayer.io.scan import Geometry, Scan
-from shadowlayer.io.sources import Source, only_scan_in
+from shadowlayer.io.sources import Source
 from shadowlayer.io.spacing import (
     ScannerModel,
     SpacingOption,
@@ -59,17 +58,15 @@ def read(
     Args:
         spacing: In mm, in the file's own axis order, fastest axis first; one number for square pixels.
             It overrides the header and `scanner`.
-        scanner: `"invenia"` supplies that scanner's spacing, whatever the header says.
+        scanner: `"invenia"` supplies that scanner's spacing, whatever any but a DICOM header says.
         depth_axis: The file axis along the beam, `"x"`, `"y"` or `"z"`. `"+y"` puts the skin at the first index
             and `"-y"` at the last. By default a volume's own look decides.
 
     Raises:
         ShadowLayerError: With one line that names the cause.
     """
-    source = Source.of(path)
-    if not source.frames and os.path.isdir(source.path):  # noqa: PTH112  `Path.is_dir` raises where it may not look.
-        source = only_scan_in(source.path, given_steps=count_given_steps(spacing=spacing, scanner=scanner))
     parse_options(spacing=spacing, scanner=scanner, depth_axis=depth_axis)
+    source = Source.of(path).found(given_steps=count_given_steps(spacing=spacing, scanner=scanner))
     decoded = decode(*source.files)
     return scan_of(
         decoded, name=source.name, source_key=source.key, spacing=spacing, scanner=scanner, depth_axis=depth_axis
@@ -114,7 +111,7 @@ def scan_of(
         name=name,
         source_key=source_key,
         spacing_problem=problem or "",
-        warnings=decoded.warnings + ((_UNIT_SPACING_WARNING,) if any(ones) else ()),
+        warnings=(*decoded.warnings, *_overruled(decoded, spacing_mm), *([_UNIT_SPACING_WARNING] if any(ones) else [])),
         is_clip=is_clip,
         acquisition=decoded.acquisition,
         top_is_assumed=not (is_stack or given_axis or decoded.top_is_certain),
@@ -135,11 +132,22 @@ def _spacing(
         return None, "it is a clip in time, not a picture or a volume"
     if values:
         return given_spacing(values, size), None
-    if scanner:
+    problem = decoded.spacing_problem or header_problem(decoded.spacing_mm, size)
+    # What a scanner wrote into its own file is better than its usual spacing.
+    if scanner and (problem or not decoded.is_dicom):
         unpadded = tuple(part.stop - part.start for part in content_box(decoded.array.T))
         return scanner_spacing(size, unpadded), None
-    problem = decoded.spacing_problem or header_problem(decoded.spacing_mm, size)
     return None if problem else decoded.spacing_mm, problem
+
+
+def _overruled(decoded: Decoded, spacing_mm: tuple[float, ...] | None) -> list[str]:
+    """One option applies to a whole folder, in which some files may know better."""
+    stated, long = decoded.spacing_mm, np.greater(decoded.grid.size, 1)
+    if not (stated and spacing_mm) or header_problem(stated, decoded.grid.size):
+        return []
+    if np.allclose(np.array(stated)[long], np.array(spacing_mm)[long], rtol=0.01):
+        return []
+    return [f"The given spacing was used in place of the file's own, {' x '.join(f'{mm:.4g}' for mm in stated)} mm."]
 
 
 def count_given_steps(*, spacing: SpacingOption | None = None, scanner: str | None = None) -> int:

@@ -1,32 +1,102 @@
 """The files of `parse`."""
 
+import shutil
+from collections.abc import Callable
 from dataclasses import asdict
 from pathlib import Path
 
-from shadowlayer.io.folders import publish, write_report
-from shadowlayer.io.nrrd_writer import FIBROGLANDULAR_FILE, LAYERS_FILE, write_fibroglandular, write_layers
-from shadowlayer.io.result_file import RESULT_FILE, write_result
+import numpy as np
+
+from shadowlayer.errors import InputError
+from shadowlayer.io import names
+from shadowlayer.io.folders import publish, read_record, sha256_of, write_report
+from shadowlayer.io.nifti_files import write_nifti_labels
+from shadowlayer.io.nrrd_writer import (
+    EXCLUDED_FILE,
+    FIBROGLANDULAR_FILE,
+    LAYERS_FILE,
+    write_excluded,
+    write_fibroglandular,
+    write_layers,
+)
+from shadowlayer.io.result_file import RESULT_FILE, holds_corrections, write_result
+from shadowlayer.io.sources import Source
 from shadowlayer.layers.result import Result
 from shadowlayer.report.layers import render_report
 
 
-def save_result(result: Result, folder: Path) -> None:
-    grid = result.scan.geometry.grid
+def save_result(
+    result: Result,
+    folder: Path,
+    *,
+    nifti: bool = False,
+    dicom: str | Path | Source | None = None,
+    source_stamp: str | None = None,
+) -> None:
+    """Args:
+    nifti: Also write the label maps as NIfTI.
+    dicom: The DICOM file or folder that was parsed. Segmentations and a measurement report are derived from it.
+    source_stamp: Spares the next run from reading the input to see whether it has changed.
+    """
+    source_files = _dicom_files(dicom)
     record = {
         "command": "parse",
         **asdict(result.measurements),
+        **asdict(result.scan.acquisition),
         "model": asdict(result.model),
         "shadow_model": asdict(result.transmission.model),
         "source_key": result.scan.source_key,
+        "source_stamp": source_stamp,
     }
+    del record["not_breast"]  # A warning says it.
+    maps: dict[str, tuple[Callable[[], np.ndarray], Callable[..., None]]] = {
+        LAYERS_FILE: (result.labels, write_layers),
+        FIBROGLANDULAR_FILE: (result.fibroglandular_mask, write_fibroglandular),
+    }
+    if result.corrections.paint.exclusion:
+        maps[EXCLUDED_FILE] = (result.excluded_mask, write_excluded)
+    nifti_names = {name: name.replace(".seg.nrrd", ".nii.gz") for name in maps if nifti}
+
+    def write_label_map(stage: Path, name: str) -> None:
+        make, write = maps[name]
+        labels, grid = make(), result.scan.geometry.grid
+        write(stage, labels, grid)
+        if nifti:
+            write_nifti_labels(stage / nifti_names[name], labels, grid)
 
     def write_label_maps(stage: Path) -> None:
-        # One after the other, since each is held twice over at full size while it is written.
-        write_layers(stage, result.labels(), grid)
-        write_fibroglandular(stage, result.fibroglandular_mask(), grid)
+        # One after the other, since each is held at full size.
+        for name in maps:
+            write_label_map(stage, name)
+        if source_files:
+            from shadowlayer.io.dicom.writer import write_dicom
+
+            write_dicom(stage, result, source_files)
 
     def write_rest(stage: Path) -> None:
         write_result(result, stage / RESULT_FILE)
         write_report(stage, render_report(result))
+        if _would_lose_corrections(folder, result):
+            earlier = folder / RESULT_FILE
+            shutil.copy2(earlier, stage / f"result.corrected-{sha256_of(earlier)[:8]}.npz")
 
-    publish(folder, [write_label_maps, write_rest], record, label_maps=(LAYERS_FILE, FIBROGLANDULAR_FILE))
+    publish(folder, [write_label_maps, write_rest], record, label_maps=(*maps, *nifti_names.values()))
+
+
+def _dicom_files(dicom: str | Path | Source | None) -> tuple[Path, ...]:
+    if dicom is None:
+        return ()
+    files = Source.of(dicom).found(given_steps=3).files
+    if not names.is_dicom(files[0]):
+        raise InputError(f"{dicom} is not DICOM, so no DICOM can be derived from it")
+    return files
+
+
+def _would_lose_corrections(folder: Path, result: Result) -> bool:
+    """A corrected result may replace another of the same file: that is its user's next step."""
+    if result.corrections and read_record(folder).get("source_key") == result.scan.source_key:
+        return False
+    try:
+        return holds_corrections(folder / RESULT_FILE)
+    except InputError:
+        return bool(read_record(folder).get("corrected"))

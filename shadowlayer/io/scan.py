@@ -25,6 +25,14 @@ class FileGrid:
     def upright(cls, size: tuple[int, ...], spacing: tuple[float, ...]) -> "FileGrid":
         return cls(size, spacing, (0.0,) * len(size), tuple(np.eye(len(size)).ravel().tolist()))
 
+    @property
+    def affine(self) -> np.ndarray:
+        """4 x 4: from an (x, y, z, 1) index to LPS in mm."""
+        count, matrix = len(self.size), np.eye(4)
+        matrix[:count, :count] = np.reshape(self.direction, (count, count)) * self.spacing
+        matrix[:count, 3] = self.origin
+        return matrix
+
 
 @dataclass(frozen=True)
 class Geometry:

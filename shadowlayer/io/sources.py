@@ -9,9 +9,9 @@ from pathlib import Path
 from shadowlayer.errors import InputError
 from shadowlayer.io import names
 
+_is_folder = os.path.isdir  # `Path.is_dir` raises where it may not look.
 _OUR_RECORDS = {"measurements.json", "truth.json"}
-_OUR_IMAGES = {"transmission.nrrd", "shadow_mask.nrrd", "shadow_free.nrrd", "measurements.sr.dcm"}
-_LABEL_MAPS = (".seg.nrrd", ".seg.nii.gz", ".seg.dcm")
+_OUR_STEMS = {"layers", "fibroglandular", "excluded", "measurements", "transmission", "shadow_mask", "shadow_free"}
 
 
 @dataclass(frozen=True)
@@ -48,6 +48,19 @@ class Source:
     def key(self) -> str:
         return self.digest[:8]
 
+    def found(self, *, given_steps: int) -> "Source":
+        """For a bare folder, the one scan in it."""
+        if self.frames or not _is_folder(self.path):
+            return self
+        scans = find_scans([self.path], given_steps=given_steps).scans
+        if scans == [self]:
+            raise InputError("the folder cannot be opened")
+        if len(scans) != 1:
+            raise InputError(
+                f"this folder holds {len(scans) or 'no'} scans; name one, or run `shadowlayer parse` on it"
+            )
+        return scans[0]
+
     def absolute(self) -> "Source":
         return Source(self.path.absolute(), tuple(file.absolute() for file in self.frames), self.series)
 
@@ -80,7 +93,7 @@ def find_scans(
     """
     named, listed = [], []
     for path in map(Path, inputs):
-        if os.path.isdir(path):  # noqa: PTH112  `Path.is_dir` raises where it may not look.
+        if _is_folder(path):
             barred = {os.path.realpath(exclude or path)} - {os.path.realpath(path)}
             listed.extend(_files_in(path, recursive, barred))
         else:
@@ -99,15 +112,6 @@ def find_scans(
         )
     scans = {scan.digest: scan for scan in reversed(found.scans) if scan.path not in found.skipped}
     return Found(sorted(scans.values(), key=lambda scan: min(map(order.__getitem__, scan.files))), found.skipped)
-
-
-def only_scan_in(folder: Path, *, given_steps: int) -> Source:
-    scans = find_scans([folder], given_steps=given_steps).scans
-    if scans == [Source(folder)]:
-        raise InputError("the folder cannot be opened")
-    if len(scans) != 1:
-        raise InputError(f"this folder holds {len(scans) or 'no'} scans; name one, or use `shadowlayer parse` for all")
-    return scans[0]
 
 
 def _add_dicom(found: Found, paths: Iterable[Path], named: set[Path], *, step_is_given: bool, to_parse: bool) -> None:
@@ -137,9 +141,9 @@ def _files_in(folder: Path, recursive: bool, visited: set[str]) -> Iterator[Path
     except OSError:
         yield folder
         return
-    ours = _OUR_IMAGES if any(path.name in _OUR_RECORDS for path in paths) else set()
+    ours = _OUR_STEMS if any(path.name in _OUR_RECORDS for path in paths) else set()
     for path in paths:
-        if os.path.isdir(path):  # noqa: PTH112
+        if _is_folder(path):
             yield from _files_in(path, recursive, visited) if recursive else ()
-        elif path.name not in ours and not path.name.endswith(_LABEL_MAPS):
+        elif path.name.split(".")[0] not in ours and not path.name.endswith(".seg.nrrd"):
             yield from [path] if names.image_suffix(path) or names.is_dicom(path) else ()

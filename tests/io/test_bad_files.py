@@ -1,10 +1,13 @@
+from dataclasses import replace
+
 import nibabel
 import numpy as np
 import pytest
 from PIL import Image
 
+import dicom_files as dicom
 import shadowlayer
-from helpers import write_image, write_scan
+from helpers import command, write_image, write_scan
 from shadowlayer.errors import InputError
 
 VOLUMES = [("a.nrrd", False), ("a.nrrd", True), ("a.mha", False), ("a.mha", True), ("a.nii", False), ("a.nii.gz", True)]
@@ -79,3 +82,23 @@ def test_a_blank_image_is_refused(tmp_path, shape):
     path = write_image(tmp_path / "a.nrrd", np.full(shape, 7, "u1"), [0.4] * len(shape))
     with pytest.raises(InputError, match="blank"):
         shadowlayer.parse(shadowlayer.read(path))
+
+
+def test_corrupt_files_of_every_format_get_one_line_each_under_a_memory_cap(phantom, tmp_path):
+    """Seeded bytes of each header are overwritten, which makes absurd sizes and lengths, and each file is cut off."""
+    resource, rng = pytest.importorskip("resource"), np.random.default_rng(0)
+    small = replace(phantom, scan=replace(phantom.scan, voxels=phantom.scan.voxels[:4]))
+    whole = [(name, saved(small, tmp_path, name, compress).read_bytes()) for name, compress in VOLUMES + PICTURES]
+    for dataset in (dicom.invenia(small.scan), dicom.enhanced(small.scan), dicom.palette(small.scan)):
+        whole.append(("a.dcm", dicom.save(dataset, tmp_path / "a.dcm").read_bytes()))
+    paths = []
+    for name, data in whole * 8:
+        broken = np.frombuffer(data, "u1")[: len(data) // 2].copy()
+        broken[rng.integers(0, 900 if name == "a.dcm" else 200, 3)] = rng.choice([57, 127, 255], 3)
+        paths.append(tmp_path / f"{len(paths)}{name}")
+        paths[-1].write_bytes(broken.tobytes())
+    cap = (3 << 30, 3 << 30)
+    done = command("shadows", *paths, "-o", tmp_path, preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_AS, cap))
+    assert (done.returncode, done.stdout) == (1, "")
+    assert [line.split(": ")[:2] for line in done.stderr.splitlines()] == [["error", str(path)] for path in paths]
+    assert "unexpected" not in done.stderr

@@ -25,9 +25,9 @@ def read_picture(tmp_path, plane, pixel_mm, **options):
 @pytest.mark.parametrize("turn", TURNS)
 def test_a_turned_picture_gets_the_same_labels_on_its_own_grid(phantom, network, tmp_path, turn):
     plane, pixel_mm = phantom.scan.voxels[20], phantom.scan.spacing_mm[1:]
-    upright = shadowlayer.parse(screened(read_picture(tmp_path, plane, pixel_mm)), bundle=network)
+    upright = shadowlayer.parse(read_picture(tmp_path, plane, pixel_mm), bundle=network)
     stored = read_picture(tmp_path, TURNS[turn](plane), pixel_mm if turn == "upside down" else pixel_mm[::-1])
-    turned = shadowlayer.parse(screened(stored), bundle=network)
+    turned = shadowlayer.parse(stored, bundle=network)
     assert np.array_equal(turned.labels(), TURNS[turn](upright.labels()))
     assert turned.measurements.density_percent == upright.measurements.density_percent
     assert "was turned" in turned.measurements.warnings[-1]
@@ -77,7 +77,7 @@ FOREIGN = {
 def test_other_images_get_no_figure_even_with_a_breasts_spacing(network, tmp_path, name, spacing):
     array = FOREIGN[name]()
     scan = shadowlayer.read(write_image(tmp_path / "a.nrrd", array, spacing[: array.ndim]), depth_axis="+y")
-    measured = shadowlayer.parse(screened(scan), bundle=network).measurements
+    measured = shadowlayer.parse(scan, bundle=network).measurements
     assert (measured.density_percent, measured.breast_volume_ml) == (None, None)
     assert "does not look like breast ultrasound" in measured.warnings[0]
 
@@ -85,4 +85,4 @@ def test_other_images_get_no_figure_even_with_a_breasts_spacing(network, tmp_pat
 def test_padding_that_hides_a_blank_image(tmp_path):
     path = write_image(tmp_path / "a.nrrd", np.pad(np.full((99, 99), 7, "u1"), 20), (0.4, 0.4))
     with pytest.raises(InputError, match="blank"):
-        shadowlayer.parse(screened(shadowlayer.read(path)))
+        shadowlayer.parse(shadowlayer.read(path))

@@ -1,3 +1,4 @@
+import nibabel
 import numpy as np
 import pytest
 from PIL import Image
@@ -64,5 +65,25 @@ def test_the_scanners_spacing_follows_the_axes_and_needs_its_size():
     assert scanner_spacing((865, 682, 348)) == (0.2, 0.073, 0.475674)
     assert scanner_spacing((270, 843, 546)) == (0.475674, 0.2, 0.073)
     assert scanner_spacing((865, 682)) == (0.2, 0.073)
+    assert scanner_spacing((200, 682, 40)) == (0.2, 0.073, 0.475674)
+    assert scanner_spacing((1024, 400, 1024), (682, 348, 865)) == (0.073, 0.475674, 0.2)
     with pytest.raises(SpacingError, match="resized"):
         scanner_spacing(tuple(np.array([865, 682, 348]) // 2))
+
+
+def test_overruling_a_believable_header_is_noted(scan_file, phantom):
+    assert shadowlayer.read(scan_file, spacing=phantom.scan.spacing_mm[::-1]).warnings == ()
+    assert "in place of the file's own" in shadowlayer.read(scan_file, spacing="0.5,0.2,0.7").warnings[0]
+
+
+def test_a_nifti_header_that_contradicts_itself(phantom, tmp_path):
+    image = nibabel.Nifti1Image(phantom.scan.voxels.T, np.diag([0.5, 0.2, 0.9, 1]))
+    image.header["pixdim"][3] = 0.45
+    image.to_filename(tmp_path / "a.nii")
+    with pytest.raises(SpacingError, match="two spacings"):
+        shadowlayer.parse(shadowlayer.read(tmp_path / "a.nii"))
+
+
+def test_a_pictures_label_maps_take_the_given_spacing(phantom, tmp_path):
+    Image.fromarray(phantom.scan.voxels[0]).save(tmp_path / "a.png")
+    assert shadowlayer.read(tmp_path / "a.png", spacing="0.5,0.2").geometry.grid.spacing == (0.5, 0.2)

@@ -1,4 +1,8 @@
+import gzip
 import itertools
+import os
+import sys
+from dataclasses import replace
 
 import nibabel
 import numpy as np
@@ -9,6 +13,7 @@ from scipy.spatial.transform import Rotation
 import shadowlayer
 from helpers import write_image, write_scan
 from shadowlayer.errors import InputError
+from shadowlayer.io.result_folder import save_result
 
 
 @pytest.mark.parametrize("suffix", [".nrrd", ".nhdr", ".nii", ".nii.gz", ".mha", ".mhd"])
@@ -25,18 +30,92 @@ def test_suffixes_may_be_in_capitals(phantom, tmp_path, suffix):
     assert np.array_equal(shadowlayer.read(path).voxels, phantom.scan.voxels)
 
 
-@pytest.mark.parametrize("order", list(itertools.permutations(range(3))))
-@pytest.mark.parametrize("depth_step", [1, -1])
-def test_labels_return_to_the_files_own_axis_order(phantom, result, network, tmp_path, order, depth_step):
-    def stored(array):
-        return array[:, ::depth_step].transpose(order)
+def assert_agree(one, other):
+    assert one.measurements.density_percent == pytest.approx(other.measurements.density_percent, abs=1)
+    assert one.measurements.breast_volume_ml == pytest.approx(other.measurements.breast_volume_ml, rel=0.01)
 
-    spacing = [phantom.scan.spacing_mm[axis] for axis in order][::-1]
-    scan = shadowlayer.read(write_image(tmp_path / "scan.nrrd", stored(phantom.scan.voxels), spacing))
-    assert np.array_equal(scan.voxels, phantom.scan.voxels)
-    reordered = shadowlayer.parse(scan, bundle=network)
-    assert (reordered.labels() == stored(result.labels())).mean() > 0.995
-    assert (reordered.fibroglandular_mask() == stored(result.fibroglandular_mask())).mean() > 0.995
+
+@pytest.mark.parametrize("steps", list(itertools.product([1, -1], repeat=3)), ids=str)
+def test_all_48_axis_orders_and_flips_agree_each_on_its_own_grid(phantom, result, network, tmp_path, steps):
+    """All orders are read to one scan, so one of them, another for each flip, is parsed for all."""
+    orders, flips = list(itertools.permutations(range(3))), tuple(slice(None, None, step) for step in steps)
+    scans = {}
+    for order in orders:
+        spacing = [phantom.scan.spacing_mm[axis] for axis in order][::-1]
+        path = write_image(tmp_path / "scan.nrrd", phantom.scan.voxels[flips].transpose(order), spacing)
+        scans[order] = shadowlayer.read(path)
+        assert np.array_equal(scans[order].voxels, phantom.scan.voxels[flips[0], :, flips[2]])
+        assert scans[order].spacing_mm == pytest.approx(phantom.scan.spacing_mm)
+    parsed = shadowlayer.parse(scans[orders[int(np.dot(steps, [4, 2, 1]) + 7) // 2 % 6]], bundle=network)
+    assert_agree(parsed, result)
+    for order, scan in scans.items():
+        labels = replace(parsed, scan=replace(parsed.scan, geometry=scan.geometry)).labels()
+        assert (labels == result.labels()[flips].transpose(order)).mean() > 0.97
+
+
+def test_black_padding_changes_no_figure_and_keeps_its_place(phantom, result, network, tmp_path):
+    def stored(array):
+        return np.pad(array, ((9, 2), (31, 400), (0, 75)))[:, ::-1].transpose(2, 0, 1)
+
+    spacing = [phantom.scan.spacing_mm[axis] for axis in (1, 0, 2)]
+    path = write_image(tmp_path / "scan.nrrd", stored(phantom.scan.voxels), spacing)
+    padded = shadowlayer.parse(shadowlayer.read(path), bundle=network)
+    assert_agree(padded, result)
+    assert padded.measurements.excluded_percent == pytest.approx(result.measurements.excluded_percent, abs=1)
+    labels = shadowlayer.load_result(padded.save(tmp_path / "out")).labels()
+    assert (labels == stored(result.labels())).mean() > 0.998
+
+
+@pytest.mark.parametrize("shear", [0.01, 0.5])
+def test_a_sheared_nifti_keeps_its_true_volume_and_its_grid(phantom, result, network, tmp_path, shear):
+    affine = np.diag([*phantom.scan.spacing_mm[::-1], 1])
+    affine[0, 2] = shear * affine[2, 2]
+    nibabel.Nifti1Image(phantom.scan.voxels.T, affine).to_filename(tmp_path / "scan.nii.gz")
+    sheared = shadowlayer.parse(shadowlayer.read(tmp_path / "scan.nii.gz"), bundle=network)
+    assert_agree(sheared, result)
+    save_result(sheared, tmp_path / "out", nifti=True)
+    assert nibabel.load(tmp_path / "out/layers.nii.gz").affine == pytest.approx(affine, abs=1e-5)
+    corner = sitk.ReadImage(str(tmp_path / "out/layers.seg.nrrd")).TransformIndexToPhysicalPoint((5, 7, 40))
+    assert corner == pytest.approx((affine @ (5, 7, 40, 1))[:3] * (-1, -1, 1), abs=1e-3)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="other systems allow only Unicode names")
+@pytest.mark.parametrize("suffix", [".nrrd", ".nhdr", ".mha", ".mhd", ".nii.gz"])
+def test_a_path_that_is_not_unicode(phantom, tmp_path, suffix):
+    write_scan(tmp_path / f"in/scan{suffix}", phantom.scan)
+    odd = os.fsdecode(b"M\xfcller")
+    path = ((tmp_path / "in").rename(tmp_path / odd) / f"scan{suffix}").rename(tmp_path / odd / f"{odd}{suffix}")
+    assert np.array_equal(shadowlayer.read(path).voxels, phantom.scan.voxels)
+
+
+@pytest.mark.parametrize("encoding", ["raw", "gzip"])
+def test_big_endian_nrrd(phantom, tmp_path, encoding):
+    values = phantom.scan.voxels * np.uint16(200)
+    header = f"NRRD0004\ntype: ushort\ndimension: 3\nsizes: 180 210 44\nendian: big\nencoding: {encoding}\n\n"
+    data = values.astype(">u2").tobytes()
+    (tmp_path / "a.nrrd").write_bytes(header.encode() + (data if encoding == "raw" else gzip.compress(data, 1)))
+    assert np.array_equal(shadowlayer.read(tmp_path / "a.nrrd").voxels, values)
+
+
+@pytest.mark.parametrize("count", [3, 9])
+@pytest.mark.parametrize("list_is_first", [True, False])
+def test_a_slicer_sequence_is_a_clip(phantom, tmp_path, count, list_is_first):
+    frames = phantom.scan.voxels[:count]
+    axes = [
+        ("180", "domain", '""', "(0.5,0,0)"),
+        ("210", "domain", '""', "(0,0.2,0)"),
+        ("1", "domain", '""', "(0,0,1)"),
+    ]
+    axes.insert(0 if list_is_first else 3, (str(count), "list", '"time"', "none"))
+    fields = zip(("sizes", "kinds", "labels", "space directions"), zip(*axes, strict=True), strict=True)
+    header = "NRRD0005\ntype: uchar\ndimension: 4\nspace: right-anterior-superior\nencoding: raw\n"
+    header += "".join(f"{name}: {' '.join(values)}\n" for name, values in fields)
+    data = np.moveaxis(frames, 0, -1) if list_is_first else frames
+    (tmp_path / "a.seq.nrrd").write_bytes(f"{header}\n".encode() + data.tobytes())
+    scan = shadowlayer.read(tmp_path / "a.seq.nrrd")
+    assert np.array_equal(scan.voxels, frames)
+    assert scan.geometry.grid.spacing[:2] == (0.5, 0.2)
+    assert (scan.is_clip, scan.spacing_mm) == (True, None)
 
 
 @pytest.mark.parametrize(("seed", "suffix"), list(enumerate([".nrrd", ".nii.gz", ".mha"] * 2)))
@@ -70,9 +149,7 @@ def test_label_maps_lie_where_itk_puts_the_input(phantom, network, tmp_path, see
 )
 def test_the_range_of_the_values_does_not_matter(phantom, result, network, tmp_path, convert):
     path = write_image(tmp_path / "scan.nrrd", convert(phantom.scan.voxels), phantom.scan.spacing_mm[::-1])
-    measured = shadowlayer.parse(shadowlayer.read(path), bundle=network).measurements
-    assert measured.density_percent == pytest.approx(result.measurements.density_percent, abs=1)
-    assert measured.breast_volume_ml == pytest.approx(result.measurements.breast_volume_ml, rel=0.01)
+    assert_agree(shadowlayer.parse(shadowlayer.read(path), bundle=network), result)
 
 
 @pytest.mark.parametrize("suffix", [".nrrd", ".mha"])

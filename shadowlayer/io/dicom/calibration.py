@@ -10,7 +10,6 @@ from shadowlayer.io.dicom.headers import numbers
 from shadowlayer.io.dicom.invenia import is_invenia
 
 _TWO_DIMENSIONAL, _TISSUE, _CENTIMETRES = 1, 1, 3
-_OVERHANG_OF_A_SHRUNK_PICTURE = 1.5
 
 
 @dataclass(frozen=True)
@@ -33,7 +32,9 @@ def calibrate(frame: Frame) -> Calibration:
         return Calibration(pixel_mm)
     start, stop = _bounds(region)
     (left, top), (right, bottom) = start.clip(0).tolist(), (size - stop).clip(0).tolist()
-    if (stop > _OVERHANG_OF_A_SHRUNK_PICTURE * size).all():
+    least, most = sorted(stop / size)
+    # Exports halve a picture and keep its regions, which then overhang alike in both directions.
+    if start.any() and least > 1.5 and most < min(4.0, 1.25 * least):
         return Calibration(None, (left, top), (right, bottom), "the picture was shrunk after it was calibrated")
     return Calibration(_region_pixel_mm(region) or pixel_mm, (left, top), (right, bottom))
 

@@ -24,7 +24,7 @@ def acquisition_of(header: Dataset) -> Acquisition:
     return Acquisition(
         probe_radius_mm=probe_radius_mm(header),
         subject_key=_subject_key(header),
-        study_key=hashlib.sha256(study.encode()).hexdigest()[:12] if study else None,
+        study_key="v" + hashlib.sha256(study.encode()).hexdigest()[:12] if study else None,
         side=side,
         view=view,
         not_breast=_other_organ(header),
@@ -34,7 +34,8 @@ def acquisition_of(header: Dataset) -> Acquisition:
 def _subject_key(header: Dataset) -> str | None:
     """From the ID and the birth date. Names get changed and misspelt, so one stands in only for a missing ID."""
     person = str(header.get("PatientID") or header.get("PatientName") or "").strip("^ ")
-    return _slow_digest(f"{person}\n{header.get('PatientBirthDate') or ''}") if person else None
+    # The letter keeps spreadsheets from reading a key such as 12345e678901 as a number.
+    return "s" + _slow_digest(f"{person}\n{header.get('PatientBirthDate') or ''}") if person else None
 
 
 @lru_cache(maxsize=64)

@@ -6,7 +6,6 @@ from pathlib import Path
 
 import numpy as np
 from pydicom import Dataset, dcmread, uid
-from pydicom.encaps import generate_frames
 from pydicom.pixels import apply_color_lut, get_decoder, iter_pixels
 
 from shadowlayer.errors import InputError
@@ -15,7 +14,6 @@ from shadowlayer.io.dicom.frames import Frame
 from shadowlayer.io.dicom.headers import frame_count, numbers
 
 _LOSSLESS_JPEG = (uid.JPEGLossless, uid.JPEGLosslessSV1)
-_END_OF_JPEG = b"\xff\xd9"
 
 
 def grey_frames(frames: list[Frame]) -> np.ndarray:
@@ -52,6 +50,13 @@ def _rescale(frame: Frame) -> tuple[float, float]:
 
 def _grey_frames_in(header: Dataset) -> Iterable[np.ndarray]:
     path, syntax = Path(str(header.filename)), header.file_meta.get("TransferSyntaxUID")
+    # Some decoders fill a cut-off frame with grey, and some search it for long.
+    if (
+        syntax in uid.AllTransferSyntaxes
+        and syntax.is_encapsulated
+        and "PixelData" not in dcmread(path, 256, force=True)
+    ):
+        raise EOFError
     if syntax in _LOSSLESS_JPEG:
         return _through_itk(path, header)
     if syntax and not _can_decode(syntax):
@@ -92,7 +97,4 @@ def _through_itk(path: Path, header: Dataset) -> Iterator[np.ndarray]:
     """Archives like lossless JPEG, which pydicom decodes only with a GPL plug-in. ITK applies palettes itself."""
     from shadowlayer.io.itk_files import decode_with_gdcm
 
-    streams = generate_frames(_whole(path).PixelData, number_of_frames=frame_count(header))
-    if sum(_END_OF_JPEG in stream[-3:] for stream in streams) != frame_count(header):
-        raise ValueError("a frame is cut off, which ITK would fill with grey")
     return iter(decode_with_gdcm(path).reshape(-1, header.Rows, header.Columns))

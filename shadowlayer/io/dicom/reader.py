@@ -54,6 +54,7 @@ def decode_dicom(*files: Path) -> Decoded:
             top=(1, False),
             top_is_certain=invenia.is_invenia(first.header),
             is_clip=sweep.is_clip,
+            is_dicom=True,
             before=(*calibration.before, 0),
             after=(*calibration.after, 0),
             states_grid=is_known and first.position is not None,

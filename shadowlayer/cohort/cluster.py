@@ -1,0 +1,72 @@
+"""Running jobs on the workers of a Dask cluster, which share the client's file system."""
+
+import uuid
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+from functools import lru_cache
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from shadowlayer import __version__
+from shadowlayer.cohort.jobs import Outcome, ParseJob, attempt
+from shadowlayer.errors import BundleError, ClusterError
+from shadowlayer.networks import Networks
+
+if TYPE_CHECKING:
+    from distributed import Client
+
+_PATIENCE_S = 10
+
+
+@contextmanager
+def connected(address: str) -> Iterator["Client"]:
+    try:
+        from distributed import Client
+    except ImportError as error:
+        raise ClusterError("--scheduler needs Dask: pip install 'shadowlayer[cluster]'") from error
+    try:
+        if not address.strip():  # Dask would start a cluster of its own.
+            raise ValueError
+        client = Client(address, timeout=_PATIENCE_S, set_as_default=False)
+    except (OSError, ValueError) as error:
+        raise ClusterError(f"no Dask scheduler answers at {address!r}") from error
+    with client:
+        yield client
+
+
+def run_on(client: "Client", jobs: Sequence[ParseJob], bundle: Path | None) -> Iterator[tuple[ParseJob, Outcome]]:
+    """In the order in which they finish. The scheduler gives a dead worker's jobs to another."""
+    from distributed import as_completed
+
+    run, edition = uuid.uuid4().hex, _edition(Networks(bundle))
+    job_by_key = {f"shadowlayer-{run}-{number}": job for number, job in enumerate(jobs)}
+    anywhere = [replace(job, source=job.source.absolute(), folder=job.folder.absolute()) for job in jobs]
+    options = {"bundle": bundle and bundle.absolute(), "edition": edition, "run": run}
+    for future in as_completed(client.map(_work, anywhere, key=list(job_by_key), **options), loop=client.loop):
+        try:
+            outcome = future.result()
+        except Exception as error:  # Killed workers, a lost scheduler, or a worker without ShadowLayer.
+            outcome = Outcome(error=f"the cluster could not finish it ({type(error).__name__}); see the workers' logs")
+        future.release()  # Or Dask would do it again when its worker dies.
+        yield job_by_key[future.key], outcome
+
+
+def _work(job: ParseJob, *, bundle: Path | None, edition: str, run: str) -> Outcome:
+    def work() -> Outcome:
+        networks = _networks(bundle, run)
+        if _edition(networks) != edition:
+            raise BundleError("the worker has another ShadowLayer or model than this machine")
+        return job.run(networks)
+
+    return attempt(work, job.folder)
+
+
+@lru_cache(maxsize=1)
+def _networks(bundle: Path | None, run: str) -> Networks:
+    """Once for each run, since a worker may outlive a bundle's training."""
+    return Networks(bundle)
+
+
+def _edition(networks: Networks) -> str:
+    return f"{__version__} {networks.layers.identity} {networks.shadows.identity}"

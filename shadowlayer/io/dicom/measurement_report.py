@@ -1,0 +1,83 @@
+"""The figures as a DICOM measurement report (TID 1500)."""
+
+from collections.abc import Sequence
+
+from highdicom import sr
+from highdicom.seg import Segmentation
+from highdicom.sr import CodedConcept
+from pydicom import Dataset
+from pydicom.uid import generate_uid
+
+from shadowlayer import __version__
+from shadowlayer.io.dicom.segmentation import BREAST, MAKER, SIDES
+from shadowlayer.io.dicom.source_images import SourceImages
+from shadowlayer.layers.labels import Layer
+from shadowlayer.layers.result import Result
+
+_PROCEDURE = CodedConcept("47079000", "SCT", "Ultrasonography of breast")
+_DENSITY = CodedConcept("111046", "DCM", "Percent Fibroglandular Tissue")
+_VOLUME = CodedConcept("118565006", "SCT", "Volume")
+_COMMENT = CodedConcept("121106", "DCM", "Comment")
+_DEVICE = CodedConcept("121007", "DCM", "Device")
+_PERCENT, _ML = CodedConcept("%", "UCUM", "percent"), CodedConcept("ml", "UCUM", "milliliter")
+_NO_DEVICE = "Research software, not a medical device. The figures are of this view alone; views overlap."
+
+
+def measurement_report(
+    result: Result, source: SourceImages, layers: Segmentation, fibroglandular: Segmentation, *others: Segmentation
+) -> sr.EnhancedSR:
+    """A group for each segment, and one for the breast. A withheld figure is left out, and a comment says why."""
+    measured = result.measurements
+    gland = [(_DENSITY, measured.density_percent, _PERCENT), (_VOLUME, measured.fibroglandular_volume_ml, _ML)]
+    groups = [_segment_group(result, fibroglandular, 1, gland)]
+    for layer in Layer:
+        volume = (_VOLUME, (measured.layer_volumes_ml or {}).get(layer.key), _ML)
+        groups.append(_segment_group(result, layers, layer.value, [volume]))
+    breast = sr.MeasurementsAndQualitativeEvaluations(
+        tracking_identifier=sr.TrackingIdentifier(generate_uid(), "Breast in view"),
+        finding_sites=_sites(result),
+        measurements=_measurements([(_VOLUME, measured.breast_volume_ml, _ML)]),
+    )
+    for text in (*measured.warnings, _NO_DEVICE):
+        breast[0].ContentSequence.append(sr.TextContentItem(_COMMENT, text, sr.RelationshipTypeValues.CONTAINS))
+    device = sr.DeviceObserverIdentifyingAttributes(generate_uid(entropy_srcs=[MAKER, result.model.sha256]), MAKER)
+    context = sr.ObservationContext(observer_device_context=sr.ObserverContext(_DEVICE, device))
+    return sr.EnhancedSR(
+        evidence=[*source.headers, layers, fibroglandular, *others],
+        content=sr.MeasurementReport(context, _PROCEDURE, imaging_measurements=[*groups, breast]),
+        series_instance_uid=generate_uid(),
+        series_number=9100,
+        series_description=f"{MAKER} measurements (research)",
+        sop_instance_uid=generate_uid(),
+        instance_number=1,
+        manufacturer=MAKER,
+        software_versions=__version__,
+        is_complete=True,
+    )
+
+
+Figure = tuple[CodedConcept, float | None, CodedConcept]
+
+
+def _segment_group(
+    result: Result, segmentation: Segmentation, number: int, figures: Sequence[Figure]
+) -> sr.ContentSequence:
+    segment: Dataset = segmentation.get_segment_description(number)
+    source_series = sr.SourceSeriesForSegmentation(segmentation.ReferencedSeriesSequence[0].SeriesInstanceUID)
+    return sr.VolumetricROIMeasurementsAndQualitativeEvaluations(
+        tracking_identifier=sr.TrackingIdentifier(segment.TrackingUID, segment.TrackingID),
+        referenced_segment=sr.ReferencedSegment(
+            segmentation.SOPClassUID, segmentation.SOPInstanceUID, number, source_series=source_series
+        ),
+        finding_type=CodedConcept.from_dataset(segment.SegmentedPropertyTypeCodeSequence[0]),
+        finding_sites=_sites(result),
+        measurements=_measurements(figures),
+    )
+
+
+def _sites(result: Result) -> list[sr.FindingSite]:
+    return [sr.FindingSite(BREAST, SIDES.get(result.scan.acquisition.side or ""))]
+
+
+def _measurements(figures: Sequence[Figure]) -> list[sr.Measurement]:
+    return [sr.Measurement(name, value, unit) for name, value, unit in figures if value is not None]

@@ -1,0 +1,95 @@
+"""A scan's headers, completed so that highdicom can derive objects from them."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+from pydicom import Dataset
+from pydicom.uid import generate_uid
+from pydicom.valuerep import format_number_as_ds
+
+from shadowlayer.errors import InputError
+from shadowlayer.io.dicom.frames import Frame
+from shadowlayer.io.dicom.headers import sop_class
+from shadowlayer.io.dicom.identity import acquisition_of
+from shadowlayer.io.dicom.reader import read_sweep
+from shadowlayer.layers.grid import WorkingScan
+
+_MAY_BE_EMPTY = "PatientID PatientName PatientBirthDate PatientSex AccessionNumber StudyID StudyDate StudyTime"
+
+
+@dataclass(frozen=True)
+class SourceImages:
+    """Attributes:
+    headers: One for each frame of the label maps, or one for them all.
+    frame_numbers: Of those frames in their file, from 1. They may be stored in another order.
+    """
+
+    headers: list[Dataset]
+    frame_numbers: list[int]
+
+
+def source_images(files: Sequence[Path], scan: WorkingScan) -> SourceImages:
+    """With the geometry of the scan's label maps. Ultrasound often states none, and highdicom needs one."""
+    frames, grid = read_sweep(files).frames, scan.geometry.grid
+    first = frames[0].header
+    theirs, ours = acquisition_of(first), scan.acquisition
+    is_other_study = ours.study_key and (theirs.subject_key, theirs.study_key) != (ours.subject_key, ours.study_key)
+    if is_other_study or (first.Columns, first.Rows, len(frames)) != (*grid.size, 1)[:3]:
+        raise InputError("the DICOM source is not the scan that was parsed")
+    if not first.get("SOPInstanceUID"):
+        raise InputError("the DICOM source has no SOP Instance UID to refer to")
+    frame_numbers = [frame.index + 1 for frame in frames]
+    headers = list({id(frame.header): frame.header for frame in frames}.values())
+    uids = _uids(frames[0])
+    for header in headers:
+        header.update({keyword: header.get(keyword, "") for keyword in _MAY_BE_EMPTY.split()} | uids)
+        header.Modality = header.get("Modality") or "US"
+    _place(headers, len(frames), grid.affine)
+    return SourceImages(headers, frame_numbers)
+
+
+def _uids(frame: Frame) -> dict[str, str]:
+    """A missing one is derived from the image's own, so that every export of it lies in the same space."""
+    header = frame.header
+    stated = {
+        keyword: header.get(keyword) for keyword in ("StudyInstanceUID", "SeriesInstanceUID", "FrameOfReferenceUID")
+    }
+    if frame.position is not None and frame.patient_position is None:
+        stated["FrameOfReferenceUID"] = header.get("VolumeFrameOfReferenceUID")
+    return {key: uid or generate_uid(entropy_srcs=[header.SOPInstanceUID, key]) for key, uid in stated.items()}
+
+
+def _place(headers: list[Dataset], count: int, affine: np.ndarray) -> None:
+    across, down, step, origin = affine[:3].T
+    across_mm, down_mm = np.linalg.norm([across, down], axis=1)
+    orientation, pixel_mm = _decimals([*across / across_mm, *down / down_mm]), _decimals([down_mm, across_mm])
+    (step_mm,) = _decimals([abs(step @ np.cross(across, down)) / (across_mm * down_mm)])
+    positions = [_decimals(origin + index * step) for index in range(count)]
+    measures = {"PixelSpacing": pixel_mm, "SliceThickness": step_mm, "SpacingBetweenSlices": step_mm}
+    header = headers[0]
+    if not re.search("Multi-frame|Enhanced", sop_class(header).name):
+        for header, position in zip(headers, positions, strict=True):
+            header.update({**measures, "ImageOrientationPatient": orientation, "ImagePositionPatient": position})
+        return
+    header.pop("ImagePositionPatient", None)
+    header.NumberOfFrames = count
+    plane = _item(ImageOrientationPatient=orientation)
+    header.SharedFunctionalGroupsSequence = [
+        _item(PixelMeasuresSequence=[_item(**measures)], PlaneOrientationSequence=[plane])
+    ]
+    header.PerFrameFunctionalGroupsSequence = [
+        _item(PlanePositionSequence=[_item(ImagePositionPatient=position)]) for position in positions
+    ]
+
+
+def _decimals(values: Sequence[float] | np.ndarray) -> list[str]:
+    return [format_number_as_ds(round(float(value), 9)) for value in values]
+
+
+def _item(**attributes: object) -> Dataset:
+    item = Dataset()
+    item.update(attributes)
+    return item

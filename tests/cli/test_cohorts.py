@@ -1,0 +1,247 @@
+import csv
+import json
+import os
+import shutil
+import signal
+import subprocess
+import sys
+import time
+import zipfile
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from PIL import Image
+from typer.testing import CliRunner
+
+import dicom_files as dicom
+import shadowlayer
+from helpers import RESULT_FILES, command, names_in, python, write_image, write_scan
+from shadowlayer.bundle import shipped_bundle
+from shadowlayer.cli.app import app
+from shadowlayer.cohort import jobs
+
+
+def part(phantom, start, frames=3):
+    return replace(phantom.scan, voxels=phantom.scan.voxels[start : start + frames])
+
+
+def parse(*arguments):
+    return CliRunner().invoke(app, ["parse", *map(str, arguments)], catch_exceptions=False)
+
+
+def table(folder):
+    with (folder / "cohort.csv").open(encoding="utf-8", newline="") as file:
+        return {row["result"]: row for row in csv.DictReader(file)}
+
+
+def contents(folder):
+    return {path: (path.stat().st_mtime_ns, path.read_bytes()) for path in folder.glob("*/*") if path.is_file()}
+
+
+@pytest.fixture(scope="module")
+def study(phantom, tmp_path_factory):
+    """An archive's export, parsed into a folder inside itself."""
+    folder = tmp_path_factory.mktemp("study")
+    for start, view in enumerate(["RAP", "LAP", "RLAT"]):
+        description = f"{view} Quixote <script>"
+        dicom.save(dicom.invenia(part(phantom, 14 * start), SeriesDescription=description), folder / f"visit/IM{start}")
+    dicom.save(dicom.invenia(part(phantom, 0), StudyInstanceUID="1.2.4"), folder / "later/IM9")
+    dicom.save_frames(part(phantom, 5), folder / "frames", PatientID="another")
+    dicom.save(dicom.screenshot(), folder / "visit/IM4")
+    dicom.save(dicom.text_report(), folder / "visit/IM5")
+    dicom.save(dicom.ultrasound(phantom.scan.voxels[:3], FrameTime=33), folder / "visit/IM6")
+    Image.new("L", (50, 50)).save(folder / "visit/screen.png")
+    (folder / "visit/README").write_text("notes")
+    (folder / "visit/loop").symlink_to(folder)
+    (folder / "cut").write_bytes((folder / "visit/IM0").read_bytes()[:9000])
+    write_scan(folder / "=1+1 <img src=x>#.nrrd", part(phantom, 9))
+    write_image(folder / "noise.nrrd", np.random.default_rng(0).random((200, 200)), (0.2, 0.2))
+    return folder, command("parse", folder, "-o", folder / "out", "--dicom", "--nifti")
+
+
+def test_a_study_folder_gives_a_row_for_each_scan_and_one_bad_file_stops_nothing(study):
+    folder, done = study
+    rows = table(folder / "out")
+    statuses = {name: row["status"] for name, row in rows.items() if row["status"] != "done"}
+    assert (done.returncode, len(done.stderr.splitlines()), len(rows)) == (1, 1, 8)
+    assert statuses == {"cut": "failed", "noise": "withheld"}
+    assert (rows["IM0"]["source"], rows["frames"]["source"]) == (str(folder / "visit/IM0"), str(folder / "frames"))
+    record = json.loads((folder / "out/IM0/measurements.json").read_text())
+    assert float(rows["IM0"]["breast_volume_ml"]) == record["breast_volume_ml"]
+    assert done.stdout.count("left out because") == 4
+
+
+def test_views_of_one_breast_in_one_study_stand_together_with_their_spread(study):
+    rows = table(study[0] / "out")
+    assert "IM0 IM2" in " ".join(rows)
+    assert [rows[name]["breast_views"] for name in ("IM0", "IM2", "IM1", "IM9")] == ["2", "2", "1", "1"]
+    spread = abs(float(rows["IM0"]["density_percent"]) - float(rows["IM2"]["density_percent"]))
+    assert float(rows["IM0"]["breast_density_spread"]) == pytest.approx(spread)
+    assert rows["IM0"]["subject_key"] == rows["IM9"]["subject_key"] != rows["frames"]["subject_key"]
+
+
+def test_the_index_puts_doubts_first_and_text_stays_text(study):
+    page = (study[0] / "out/index.html").read_text("utf-8")
+    assert page.index("<td>cut<") < page.index(">noise<") < page.index(">IM1<")
+    assert "<img" not in page
+    assert "<script" not in page
+    assert 'href="./%3D1%2B1%20%3Cimg%20src%3Dx%3E%23/report.html"' in page
+    assert "'=1+1 <img src=x>#" in table(study[0] / "out")
+
+
+def test_only_dicom_names_the_patient(study):
+    folder, done = study
+    texts = {"log": (done.stdout + done.stderr).encode()}
+    texts |= {
+        path.name + str(path.parent): path.read_bytes() for path in (folder / "out").rglob("*.*") if path.is_file()
+    }
+    with zipfile.ZipFile(folder / "out/IM0/result.npz") as archive:
+        texts["header"] = archive.read("header.npy").replace(b"\0", b"")
+    naming = [name for name, text in texts.items() if any(secret.encode() in text for secret in dicom.SECRETS)]
+    assert len(naming) == 3 * 5
+    assert all(".dcm" in name for name in naming)
+
+
+def test_a_second_run_finds_the_same_scans_and_redoes_none(study):
+    folder, _ = study
+    before, rows = contents(folder / "out"), table(folder / "out")
+    parse(folder, "-o", folder / "out", "--dicom", "--nifti")
+    assert (contents(folder / "out"), table(folder / "out")) == (before, rows)
+
+
+@pytest.fixture
+def cohort(phantom, tmp_path):
+    for start, name in enumerate("abcd"):
+        write_scan(tmp_path / f"in/{name}.nrrd", part(phantom, 3 * start))
+    return tmp_path / "in", "-o", tmp_path / "out"
+
+
+@pytest.fixture
+def parsed(monkeypatch):
+    """The names of the scans that have gone through the networks."""
+    names = []
+    monkeypatch.setattr(
+        jobs, "parse", lambda scan, **options: names.append(scan.name) or shadowlayer.parse(scan, **options)
+    )
+    return names
+
+
+def test_only_what_is_missing_or_changed_is_redone(cohort, parsed, tmp_path):
+    parse(*cohort)
+    parsed.clear()
+    changed, earlier = cohort[0] / "a.nrrd", (cohort[0] / "a.nrrd").stat()
+    shutil.copy(cohort[0] / "b.nrrd", changed)
+    os.utime(changed, ns=(earlier.st_atime_ns, earlier.st_mtime_ns))
+    (cohort[0] / "b.nrrd").touch()
+    (cohort[2] / "c/result.npz").unlink()
+    (cohort[2] / "d/report.html").unlink()
+    assert parse(*cohort).exit_code == 0
+    assert parsed == ["a", "c"]
+    assert all(names_in(cohort[2] / name) == RESULT_FILES for name in "abcd")
+    assert parse(*cohort, "--nifti").exit_code == 0
+    assert parsed == ["a", "c"]
+    assert (cohort[2] / "b/layers.nii.gz").exists()
+    parse(*cohort, "--depth-axis=+y")
+    assert parsed == ["a", "c", *"abcd"]
+
+
+def test_corrections_outlive_a_new_model_and_a_changed_input(cohort, parsed, phantom, tmp_path):
+    parse(*cohort)
+    folder = cohort[2] / "a"
+    corrected = shadowlayer.load_result(folder).pinned(1, (1.0, 20.0, 40.0))
+    before = contents(corrected.save(folder).parent)
+    parse(*cohort)
+    assert contents(cohort[2]) == before
+    assert table(cohort[2])["a"]["corrected"] == "True"
+
+    bundle = shutil.copytree(shipped_bundle(), tmp_path / "bundle", ignore=shutil.ignore_patterns("*.pt", "recipe"))
+    metadata = json.loads((bundle / "configs/metadata.json").read_text())
+    (bundle / "configs/metadata.json").write_text(json.dumps({**metadata, "version": "9.9.9"}))
+    parsed.clear()
+    parse(*cohort, "--bundle", bundle)
+    again = shadowlayer.load_result(folder)
+    assert (parsed, again.model.version, again.corrections) == (list("abcd"), "9.9.9", corrected.corrections)
+
+    write_scan(cohort[0] / "a.nrrd", part(phantom, 30))
+    assert parse(*cohort, "--bundle", bundle).exit_code == 1
+    assert shadowlayer.load_result(folder).corrections == corrected.corrections
+    assert (table(cohort[2])["a"]["status"], table(cohort[2])["a"]["density_percent"]) == ("failed", "")
+
+
+def wait_for_a_result(process, folder):
+    while not list(folder.glob("[!.]*/measurements.json")):
+        assert process.poll() is None
+        time.sleep(0.005)
+
+
+def start(*arguments):
+    line = [sys.executable, "-m", "shadowlayer", "parse", *map(str, arguments)]
+    return subprocess.Popen(line, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True)
+
+
+def test_a_killed_run_resumes(cohort, parsed):
+    with start(*cohort) as run:
+        wait_for_a_result(run, cohort[2])
+        run.kill()
+    finished = {path.parent.name for path in cohort[2].glob("[!.]*/measurements.json")}
+    assert "pending" in [row["status"] for row in table(cohort[2]).values()]
+    assert parse(*cohort).exit_code == 0
+    assert set(parsed) == set("abcd") - finished
+    assert names_in(cohort[2]) == {*"abcd", "cohort.csv", "index.html"}
+
+
+def test_a_full_disk_loses_no_earlier_result(cohort):
+    resource = pytest.importorskip("resource")
+    parse(*cohort)
+    before, rows = contents(cohort[2]), table(cohort[2])
+    done = command(
+        "parse", *cohort, "--depth-axis=+y", preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (99, 99))
+    )
+    assert (done.returncode, len(done.stderr.splitlines())) == (1, 5)
+    assert {path: content for path, content in contents(cohort[2]).items() if path.name != "STALE.txt"} == before
+    assert table(cohort[2]) == rows
+
+
+def test_without_a_scheduler_no_process_is_started(cohort):
+    watched = """if True:
+        import os, sys
+        starts = ("subprocess.Popen", "os.fork", "os.posix_spawn", "os.exec", "os.system")
+        sys.addaudithook(lambda event, _: event in starts and os._exit(99))
+        sys.modules["distributed"] = sys.modules["pydicom"] = sys.modules["highdicom"] = None
+        from shadowlayer.cli.app import app
+        app()
+    """
+    assert python("-c", watched, "parse", *cohort).returncode == 0
+    done = python("-c", watched, "parse", *cohort, "--scheduler", "unused")
+    assert (done.returncode, done.stderr) == (1, "error: --scheduler needs Dask: pip install 'shadowlayer[cluster]'\n")
+
+
+def test_a_cluster_gives_the_same_table_although_a_worker_is_killed_midway(cohort, tmp_path):
+    distributed = pytest.importorskip("distributed")
+    for copy in range(3):
+        shutil.copytree(cohort[0], tmp_path / f"all/{copy}")
+    (tmp_path / "all/bad.nrrd").write_text("notes")
+    on_loopback = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "silence_logs": 50}
+    with (
+        distributed.LocalCluster(n_workers=2, threads_per_worker=1, **on_loopback) as cluster,
+        cluster.get_client() as client,
+    ):
+        pids = client.run(os.getpid)
+        with start(tmp_path / "all", "-o", tmp_path / "far", "--scheduler", cluster.scheduler_address) as run:
+            wait_for_a_result(run, tmp_path / "far")
+            busy = next(worker for worker, tasks in client.processing().items() if tasks)
+            os.kill(pids[busy], signal.SIGKILL)
+            _, errors = run.communicate(timeout=120)
+    assert (run.returncode, errors.count("error: ")) == (1, 1)
+    parse(tmp_path / "all", "-o", tmp_path / "near")
+    assert table(tmp_path / "far") == table(tmp_path / "near")
+    assert names_in(tmp_path / "far") == names_in(tmp_path / "near")
+
+
+def test_a_folder_without_scans_says_what_it_holds(tmp_path):
+    dicom.save(dicom.screenshot(), tmp_path / "a")
+    done = parse(tmp_path, "-o", tmp_path / "out")
+    assert done.exit_code == 1
+    assert "no scan" in done.stderr
+    assert "1 left out because it is a screenshot" in done.stderr
