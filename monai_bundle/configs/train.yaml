@@ -144,6 +144,7 @@ initialize:
   - $torch.set_flush_denormal(True)
 run:
   - $workflows.check_training(@dataset_dir, @pictures_dir, @output_dir)
+  - $runs.check_numbers(@learning_rate, epochs=@epochs, steps_per_epoch=@steps_per_epoch, batch_size=@batch_size)
   - $runs.check_training_data(@corpus, @bundle_root, @fine_tune)
   - $runs.start(@network, @bundle_root, @fine_tune, @encoder_weights)
   - $runs.score_before(@validate::evaluator, @validate::scores, @fine_tune)

@@ -39,12 +39,22 @@ def loss_for(network: nn.Module) -> nn.Module:
 
 
 @errors_as_exit()
+def check_numbers(learning_rate: object, **counts: object) -> None:
+    for name, count in counts.items():
+        if not (isinstance(count, int) and count > 0):
+            raise OptionError(f"{name} takes a whole number from 1 up, not {count!r}")
+    if not (isinstance(learning_rate, int | float) and learning_rate > 0):
+        raise OptionError(f"learning_rate takes a number above 0, not {learning_rate!r}")
+
+
+@errors_as_exit()
 def check_training_data(corpus: Corpus, bundle_root: str, fine_tune: bool) -> None:
     with distributed.first_then_others():
         corpus.check()
     if not corpus.training:
         raise InputError("every case is held out, so there is nothing to train on")
     if fine_tune:
+        corpus.prefer_unseen(set(_trained_images(bundle_root)))
         _refuse_known_cases(corpus, bundle_root)
     if distributed.is_first():
         _log.info(f"Training on {_counted(corpus.training)}; scoring on {_counted(corpus.held_out)}.")

@@ -16,7 +16,7 @@ from shadowlayer_monai.data.tracings import Tracing
 from shadowlayer_monai.data.truth import UNLABELLED, boundaries_of
 
 
-def _whole_frame(result: Result, file_array: np.ndarray, like: Geometry | None) -> np.ndarray:
+def _whole_frame(result: Result, file_array: np.ndarray, like: Geometry | None = None) -> np.ndarray:
     """In beam order, with the padding that `parse` cuts away: as `like` has the scan, or else all of the file."""
     return (like or replace(result.scan.geometry, before=(0, 0, 0), after=(0, 0, 0))).beam_view(file_array)
 
@@ -49,7 +49,7 @@ def score_picture(result: Result, tracing: Tracing) -> dict[str, float]:
         true_gland = fill_polygons(gland, labels.shape[1:]) & true[Layer.PARENCHYMA]
         scores |= _density_scores(
             _percent(
-                _whole_frame(result, result.fibroglandular_mask(), None)[0],
+                _whole_frame(result, result.fibroglandular_mask())[0],
                 (labels[0] == 1) | (labels[0] == 2),
                 counted,
             ),

@@ -22,6 +22,7 @@ from monai.transforms import Randomizable
 from torch import Tensor, nn
 from torch.nn.parallel import DistributedDataParallel
 from torch.utils.data import DataLoader, Dataset
+from torch.utils.tensorboard import SummaryWriter
 
 from shadowlayer.errors import InputError, OptionError
 from shadowlayer.io.staging import staged
@@ -53,16 +54,18 @@ class TrainingInferer(Inferer):
 
     Args:
         bfloat16: About a third faster on a processor that has such instructions, and far slower on one that has not.
-            By default it is used on the GPUs that have them.
+            By default it is used on the GPUs and processors that have them.
     """
 
     def __init__(self, bfloat16: bool | None = None) -> None:
         self.bfloat16 = bfloat16
 
     def uses_bfloat16(self, device: torch.device) -> bool:
-        if self.bfloat16 is None:
-            return device.type == "cuda" and torch.cuda.get_device_capability(device)[0] >= 8
-        return self.bfloat16
+        if self.bfloat16 is not None:
+            return self.bfloat16
+        if device.type == "cuda":
+            return torch.cuda.get_device_capability(device)[0] >= 8
+        return device.type == "cpu" and torch.cpu._is_avx512_bf16_supported()
 
     def __call__(self, inputs: Tensor, network: Any, *args: Any, **kwargs: Any) -> Any:
         is_wanted = self.uses_bfloat16(inputs.device)
@@ -175,8 +178,6 @@ class Trainer(SupervisedTrainer):
 
     @errors_as_exit()
     def run(self) -> None:  # type: ignore[override]
-        if self.state.max_epochs < 1 or self.state.epoch_length < 1:
-            raise OptionError("epochs and steps_per_epoch must be 1 or more")
         sample = torch.cat([value.flatten()[:64].float() for value in self.network.state_dict().values()])
         self.settings["starting weights"] = hashlib.sha256(sample.cpu().numpy().tobytes()).hexdigest()
         if self.checkpoint.exists():
@@ -187,12 +188,13 @@ class Trainer(SupervisedTrainer):
         if distributed.is_joined():
             self.network = DistributedDataParallel(self.network)
         with self._tensorboard() if distributed.is_first() else nullcontext():
-            super().run()
+            try:
+                super().run()
+            except KeyboardInterrupt:
+                raise SystemExit("Stopped. Give the same command again to resume.") from None
         self._dataloader_iter = None  # This ends the workers.
 
-    def _tensorboard(self) -> Any:
-        from torch.utils.tensorboard import SummaryWriter
-
+    def _tensorboard(self) -> SummaryWriter:
         writer = SummaryWriter(str(self.output_dir / "tensorboard"))
         TensorBoardStatsHandler(
             writer,

@@ -150,7 +150,7 @@ def test_cross_validation_scores_each_patient_with_a_model_that_never_saw_them(c
 
 def test_two_processes_learn_from_each_others_slices(cases_dir, tmp_path):
     configs = [str(CONFIGS / name) for name in ("train.yaml", "multi_gpu_train.yaml")]
-    options = {"dataset_dir": str(cases_dir), "export": False, **BRIEFLY}
+    options = {"dataset_dir": str(cases_dir), "export": False, "bfloat16": False, **BRIEFLY}
     launch = ["--nproc_per_node=2", "--rdzv-backend=c10d", "--rdzv-endpoint=127.0.0.1:0", "--local-addr=127.0.0.1"]
     flags = [f"--{name}={value}" for name, value in {**options, "config_file": configs, "output_dir": "two"}.items()]
     done = python("-m", "torch.distributed.run", *launch, "-m", "monai.bundle", "run", *flags, cwd=tmp_path)

@@ -47,7 +47,7 @@ def test_whole_labels_are_read_as_they_are(phantom, volumes_dir):
 
 def test_a_decathlon_folder_is_read_by_the_names_of_its_values(phantom, tmp_path):
     labelled(tmp_path, phantom, np.array([0, 4, 3, 2, 1], np.uint8)[phantom.labels], suffix=".nii.gz")
-    entry = {"image": "./imagesTr/a.nii.gz", "label": "./labelsTr/a.nii.gz", "patient": 7, "fold": 2}
+    entry = {"image": "./imagesTr/a.nii.gz", "label": "./labelsTr/a.nii.gz", "Patient ID": 7, "fold": 2}
     names = {"0": "background", **{str(5 - value): name for value, name in NAMES.items()}}
     (tmp_path / "dataset.json").write_text(json.dumps({"labels": names, "training": [entry]}), "utf-8-sig")
     (case,) = list_labelled(tmp_path)
@@ -108,7 +108,7 @@ def test_single_pictures_take_their_pixel_size_from_the_table(tmp_path):
     write_image(tmp_path / "labels/p.png", picture.labels[0])
     with pytest.raises(InputError, match=r"p: p\.png: .*spacing"):
         Corpus(dataset_dir=tmp_path, cache_dir=tmp_path / "cache").check()
-    (tmp_path / "cases.csv").write_text("Name;pixel_mm\np;0,2\n")
+    (tmp_path / "cases.csv").write_text("Name;Pixel mm\np;0,2\n")
     (case,) = Corpus(dataset_dir=tmp_path, cache_dir=tmp_path / "cache").pictures()
     centres = (np.arange(case.contact.size) + 0.5) * 200 / case.contact.size
     assert np.nanmedian(abs(case.boundaries_mm[0, 0] - picture.boundaries_mm[0, 0, centres.astype(int)])) < 0.15
@@ -123,12 +123,12 @@ def test_a_corrected_result_is_a_case_without_its_scan(result, tmp_path):
     corrected = result.pinned(1, ((frame + 0.5) * sweep_mm, depth_mm, (column + 0.5) * lateral_mm))
     corrected.painted(excluded=mass).save(tmp_path / "out/fixed")
     result.save(tmp_path / "out/untouched")
-    fixed, untouched = list_labelled(tmp_path / "out")
+    (fixed,) = list_labelled(tmp_path / "out")
     case = cached_case(fixed, tmp_path / "cache")[0]
     assert case.boundaries_mm[0, frame, column] == pytest.approx(depth_mm, abs=0.5)
     assert (case.fibroglandular == UNKNOWN_GLAND).mean() == pytest.approx(mass.mean(), rel=0.4)
     with pytest.raises(InputError, match="has no corrections"):
-        read_truth(untouched)
+        read_truth(*list_labelled(tmp_path / "out/untouched"))
 
 
 def test_every_bad_case_is_named_at_once(phantom, tmp_path):
@@ -168,7 +168,7 @@ def test_every_bad_case_is_named_at_once(phantom, tmp_path):
         ({"dataset.json": '{"training": ['}, "not valid JSON"),
         ({"dataset.json": '{"training": ["a.nrrd"]}'}, "not a datalist"),
         ({"a/scan.nrrd": "", "b/scan.nrrd": "", "cases.csv": "name,patient\na,1"}, "no row for b"),
-        ({"a/scan.nrrd": "", "cases.csv": "name,subject\na,1"}, "needs one of the columns"),
+        ({"a/scan.nrrd": "", "cases.csv": "name,who\na,1"}, "needs one of the columns"),
     ],
 )
 def test_a_doubtful_dataset_is_refused(tmp_path, files, reason):
@@ -203,6 +203,15 @@ def test_no_patient_lies_in_two_folds(seed):
         pairs = set(zip(patients, deal(cases, folds), strict=True))
         assert len(pairs) == len(set(patients))
         assert np.ptp(np.bincount([fold for _, fold in pairs], minlength=count)) <= 1
+
+
+def test_a_second_round_of_fine_tuning_holds_out_new_patients_only(cases_dir, tmp_path):
+    for seen, expected in (("ann_RAP", [{"bea"}, {"cat"}]), ("ann_RAP bea", [set()])):
+        corpus = Corpus(dataset_dir=cases_dir, cache_dir=tmp_path)
+        corpus.check()
+        corpus.prefer_unseen({corpus.digest(case) for case in corpus.listed if case.name in seen})
+        assert {case.name for case in corpus.held_out} in expected
+        assert len(corpus.training) + len(corpus.held_out) == 4
 
 
 def test_a_patient_on_both_sides_is_refused(cases_dir, tmp_path):

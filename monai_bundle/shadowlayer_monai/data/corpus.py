@@ -111,6 +111,16 @@ class Corpus:
         if problems:
             raise InputError("\n  ".join([f"{len(problems)} of {len(sources)} cases cannot be used:", *problems]))
 
+    def prefer_unseen(self, digests: Collection[str]) -> None:
+        """Where the fold is left open, hold out only patients none of whose images has one of these digests."""
+        if self.fold == AUTO and digests and any(case in self.held_out for case, _ in self.dealt):
+            seen = {patient_of(case) for case, _ in self.dealt if self.digest(case) in digests}
+            unseen = [(case, fold) for case, fold in self.dealt if patient_of(case) not in seen]
+            # A single new patient is there to be learned from.
+            has_spare = len({fold for _, fold in unseen}) > 1
+            self.held_out = [case for case, fold in unseen if has_spare and fold == unseen[0][1]]
+            del self.training
+
     def _patients_on_both_sides(self) -> list[str]:
         trained = {patient_of(case): case for case in self.training if isinstance(case, Labelled)}
         return [

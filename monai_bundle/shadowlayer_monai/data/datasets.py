@@ -1,6 +1,7 @@
 """Finding the labelled scans in a folder or a datalist."""
 
 import json
+import re
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
@@ -12,11 +13,12 @@ from shadowlayer.errors import InputError
 from shadowlayer.io.names import image_suffix, is_dicom, scan_name, scans_in
 from shadowlayer.io.nrrd_writer import EXCLUDED_FILE, FIBROGLANDULAR_FILE, LAYERS_FILE
 from shadowlayer.io.reader import decode
-from shadowlayer.io.result_file import RESULT_FILE
+from shadowlayer.io.result_file import RESULT_FILE, holds_corrections
 from shadowlayer.phantom.files import SCAN_FILE
 from shadowlayer_monai.data.label_files import read_rows
 
 _PAIRED_FOLDERS = (("imagesTr", "labelsTr"), ("images", "labels"), (".", "labels/final"))
+_FACTS = {"patient": "(patient|subject)(id|no|number)?", "fold": "fold", "pixel_mm": "pixel(size)?mm"}
 _NOTE_FILE = "case.json"
 _LAYOUTS = f"folders with a {SCAN_FILE} and a {LAYERS_FILE}, imagesTr/ and labelsTr/, or a dataset.json"
 
@@ -57,7 +59,9 @@ def list_labelled(dataset: str | Path | None, **read_options: Any) -> list[Label
         raise InputError(f"{path} does not exist")
     folder = path if path.is_dir() else path.parent
     datalist = path / "dataset.json" if path.is_dir() else path
-    cases = _from_datalist(datalist) if datalist.exists() else _paired(folder) or list(_case_folders(folder))
+    cases = (
+        _from_datalist(datalist) if datalist.exists() else _paired(folder) or _worked_on(list(_case_folders(folder)))
+    )
     if not cases:
         raise InputError(f"there are no labelled scans in {path}; it should hold {_LAYOUTS}")
     if (folder / "cases.csv").exists():
@@ -97,6 +101,18 @@ def _case_folders(root: Path) -> Iterator[Labelled]:
         files = (result, result, None, None) if result and not scan else (scan, layers, gland, excluded)
         if any(files):
             yield Labelled("/".join(parts), *files, patient=parts[0] if len(parts) > 1 else None)
+
+
+def _worked_on(cases: list[Labelled]) -> list[Labelled]:
+    """A cohort's results that nobody has corrected are no cases. If that is all of them, the check says so."""
+    return [case for case in cases if not _is_untouched_result(case)] or cases
+
+
+def _is_untouched_result(case: Labelled) -> bool:
+    try:
+        return case.image is not None and case.image.name == RESULT_FILE and not holds_corrections(case.image)
+    except InputError:
+        return False
 
 
 def _paired(root: Path) -> list[Labelled]:
@@ -165,19 +181,27 @@ def _with_table(cases: list[Labelled], table: Path) -> list[Labelled]:
             raise InputError(f"{table}, line {line}: {row['name']!r} is listed twice")
     if missing := [case.name for case in cases if case.name not in rows]:
         raise InputError(f"{table} has no row for {', '.join(missing)}")
-    if not {"patient", "fold", "pixel_mm"} & set(rows[cases[0].name][1]):
+    if not _facts(rows[cases[0].name][1]):
         raise InputError(f"{table} needs one of the columns patient, fold and pixel_mm")
     return [_described(case, rows[case.name][1], f"{table}, line {rows[case.name][0]}") for case in cases]
 
 
-def _described(case: Labelled, facts: Mapping[str, Any], source: str) -> Labelled:
+def _facts(entry: Mapping[str, Any]) -> dict[str, str]:
+    """By their usual spellings: a column of patients that was passed over would split a patient without a word."""
+    return {
+        fact: "" if value is None else str(value).strip()
+        for key, value in entry.items()
+        for fact, pattern in _FACTS.items()
+        if re.fullmatch(pattern, re.sub("[^a-z]", "", key.lower()))
+    }
+
+
+def _described(case: Labelled, entry: Mapping[str, Any], source: str) -> Labelled:
     """Add what a datalist's entry or a table's row says of a case."""
-    patient, fold, pixel_mm = (
-        "" if facts.get(key) is None else str(facts[key]).strip() for key in ("patient", "fold", "pixel_mm")
-    )
+    patient, fold, pixel_mm = (_facts(entry).get(fact, "") for fact in _FACTS)
     if fold and not fold.removesuffix(".0").isdecimal():
         raise InputError(f"{source}: the fold of {case.name} must be a whole number, not {fold!r}")
-    spacing = pixel_mm.replace(",", ".") or facts.get("spacing")
+    spacing = pixel_mm.replace(",", ".") or entry.get("spacing")
     return replace(
         case,
         patient=patient or case.patient,

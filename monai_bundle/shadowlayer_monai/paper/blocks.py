@@ -7,6 +7,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from shadowlayer.errors import OptionError
+
 _STAGE_WIDTHS = (64, 128, 256, 512, 512)
 _STAGE_DEPTHS = (2, 2, 3, 3, 3)
 _CONV6_WIDTH = 4096
@@ -103,6 +105,8 @@ class _Bottleneck(nn.Module):
         self.deconv6, self.norm, _ = _normalised(deconv6)
 
     def forward(self, features: Tensor) -> Tensor:
+        if self.training and len(features) < 2:
+            raise OptionError("batch_size must be 2 or more: conv6 leaves one pixel of each slice to normalise")
         code = self.convolutions(features)
         if self.training:
             return self.norm(self.deconv6(code)).relu()
