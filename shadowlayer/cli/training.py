@@ -54,17 +54,8 @@ def train(
     """Fine-tune the layer model on your own scans, and leave a new bundle. Run it again to resume."""
     overlays = ["layers_paper.yaml"] if method else []
     with errors_as_one_line():
-        options = _flags(
-            dataset_dir=data,
-            output_dir=output,
-            bundle_root=bundle,
-            val_dataset_dir=validation,
-            method=method,
-            spacing=spacing,
-            scanner=scanner,
-            depth_axis=depth_axis,
-        )
-        options += _setting_flags(settings or [], overlays)
+        options = _shared_flags(data, output, bundle, spacing, scanner, depth_axis)
+        options += _flags(val_dataset_dir=validation, method=method) + _setting_flags(settings or [], overlays)
         if cross_validate is None:
             _run_configs(overlays, options)
         folds = int(cross_validate) if cross_validate.isdecimal() else cross_validate
@@ -85,14 +76,7 @@ def evaluate(
     """Score a layer model against your labels: IoU, boundary distance and density."""
     overlays = ["evaluate.yaml"]
     with errors_as_one_line():
-        options = _flags(
-            dataset_dir=data,
-            output_dir=output,
-            bundle_root=bundle,
-            spacing=spacing,
-            scanner=scanner,
-            depth_axis=depth_axis,
-        )
+        options = _shared_flags(data, output, bundle, spacing, scanner, depth_axis)
         _run_configs(overlays, options + _setting_flags(settings or [], overlays))
 
 
@@ -100,6 +84,11 @@ def _configs(overlays: Sequence[str]) -> list[Path]:
     from shadowlayer.bundle import shipped_bundle
 
     return [shipped_bundle() / "configs" / name for name in ("train.yaml", *overlays)]
+
+
+def _shared_flags(*values: Any) -> list[str]:
+    names = ("dataset_dir", "output_dir", "bundle_root", "spacing", "scanner", "depth_axis")
+    return _flags(**dict(zip(names, values, strict=True)))
 
 
 def _flags(**options: Any) -> list[str]:

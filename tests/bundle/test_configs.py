@@ -9,10 +9,12 @@ import numpy as np
 import pytest
 import torch
 from monai.bundle import ConfigWorkflow
+from typer.testing import CliRunner
 
 import shadowlayer
 from helpers import RESULT_FILES, names_in, python, read_array
 from shadowlayer.bundle import SHADOWS, identify, shipped_bundle
+from shadowlayer.cli.app import app
 from shadowlayer.networks import Networks
 from shadowlayer_monai.crossvalidation import Run, cross_validate
 from shadowlayer_monai.networks import LayerNet
@@ -209,3 +211,26 @@ def test_a_bundle_of_release_0_1_0_is_evaluated_applied_and_fine_tuned(data, cas
     assert names_in(tmp_path / "out/scan") == RESULT_FILES
     run("train.yaml", bundle_root=old, dataset_dir=cases_dir, output_dir=tmp_path / "new", export=False, **BRIEFLY)
     assert read_json(tmp_path / "new/training.json")["fine_tuned_from"] == "0.1.0"
+
+
+@pytest.mark.parametrize(
+    ("arguments", "expected"),
+    [
+        (["evaluate", "--bundle=b"], ["evaluate.yaml", "--bundle_root='{}/b'"]),
+        (["train", "--spacing=0.2,0.1,1", "--set=export=false"], ["--spacing='0.2,0.1,1'", "--export=False"]),
+        (["train", "--method=unet", "--set=width=0.5"], ["layers_paper.yaml", "--method='unet'", "--width=0.5"]),
+        (["train", "--cross-validate=3"], ["shadowlayer_monai.crossvalidation", "--folds=3"]),
+    ],
+)
+def test_the_commands_hand_their_options_to_monai(arguments, expected, tmp_path, monkeypatch):
+    started = []
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr("os.execv", lambda _, command: sys.exit(started.extend(command)))
+    CliRunner().invoke(app, [*arguments, "$data", "-o", "out"])
+    for part in [*expected, "--dataset_dir='{}/$data'"]:
+        assert part.format(tmp_path) in " ".join(started)
+
+
+def test_a_misspelt_setting_is_refused():
+    done = CliRunner().invoke(app, ["train", "data", "-o", "out", "--set=epoch=3"])
+    assert (done.exit_code, "'epoch' is none" in done.output) == (2, True)
