@@ -1,14 +1,13 @@
 """What the commands show: progress bars, results and errors."""
 
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 
 import typer
-from rich import progress as bars
-from rich.console import Console
 
 from shadowlayer.errors import OptionError, ShadowLayerError
-from shadowlayer.progress import Progress
+from shadowlayer.progress import Progress, silent
 
 FAILED, WRONG_USAGE = 1, 2
 
@@ -30,6 +29,12 @@ def errors_as_one_line() -> Iterator[None]:
 @contextmanager
 def progress_bar(title: str) -> Iterator[Progress]:
     """A bar on a terminal's standard error, which leaves no trace. Logs and pipes get nothing."""
+    if not sys.stderr.isatty():
+        yield silent
+        return
+    from rich import progress as bars
+    from rich.console import Console
+
     console = Console(stderr=True)
     columns = (bars.TextColumn("{task.description}", markup=False), bars.BarColumn(), bars.TimeElapsedColumn())
     with bars.Progress(*columns, console=console, transient=True, disable=not console.is_terminal) as bar:

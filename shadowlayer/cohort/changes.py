@@ -4,7 +4,7 @@ import hashlib
 import zlib
 from pathlib import Path
 
-from shadowlayer.io.itk_files import data_files
+from shadowlayer.io.names import data_files
 from shadowlayer.io.sources import Source
 
 _CHUNK_BYTES = 1 << 20
@@ -30,7 +30,7 @@ def checksum(source: Source, options: object) -> str | None:
 def _files(source: Source) -> list[Path]:
     if not all(file.is_file() for file in source.files):
         raise OSError("not a plain file")
-    return [*source.files, *(data_files(source.path) if source.path.suffix.lower() in (".nhdr", ".mhd") else ())]
+    return [*source.files, *data_files(source.files[0])]
 
 
 def _size_and_crc(path: Path) -> tuple[int, int]:

@@ -4,7 +4,7 @@ import uuid
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
-from functools import lru_cache
+from functools import lru_cache, partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -42,8 +42,8 @@ def run_on(client: "Client", jobs: Sequence[ParseJob], bundle: Path | None) -> I
     run, edition = uuid.uuid4().hex, _edition(Networks(bundle))
     job_by_key = {f"shadowlayer-{run}-{number}": job for number, job in enumerate(jobs)}
     anywhere = [replace(job, source=job.source.absolute(), folder=job.folder.absolute()) for job in jobs]
-    options = {"bundle": bundle and bundle.absolute(), "edition": edition, "run": run}
-    for future in as_completed(client.map(_work, anywhere, key=list(job_by_key), **options), loop=client.loop):
+    work = partial(_work, bundle=bundle and bundle.absolute(), edition=edition, run=run)
+    for future in as_completed(client.map(work, anywhere, key=list(job_by_key)), loop=client.loop):
         try:
             outcome = future.result()
         except Exception as error:  # Killed workers, a lost scheduler, or a worker without ShadowLayer.

@@ -28,7 +28,7 @@ Input = TypeVar("Input", Path, Source)
 
 def result_folders(inputs: Iterable[Input], output_dir: Path, *, command: str = "parse") -> dict[Input, Path]:
     """A folder for each distinct input, which no other input, no other file's result and no other command has."""
-    distinct = {Source.of(item).digest: item for item in inputs}
+    distinct: dict[str, Input] = {Source.of(item).digest: item for item in inputs}
     namesakes = Counter([TABLE_FILE, INDEX_FILE, *(Source.of(item).name.casefold() for item in distinct.values())])
     folders, taken = {}, set()
     for digest, item in distinct.items():

@@ -15,6 +15,7 @@ import SimpleITK as sitk
 
 from shadowlayer.io.compression import gzip, read_array
 from shadowlayer.io.decoded import Decoded, check_size, to_grey
+from shadowlayer.io.names import data_files
 from shadowlayer.io.scan import FileGrid
 
 _MM_PER_UNIT = {"m": 1000.0, "cm": 10.0, "um": 0.001, "micron": 0.001, "microns": 0.001}
@@ -63,14 +64,6 @@ def decode_with_gdcm(path: Path) -> np.ndarray:
         if b"Corrupt JPEG" in log.read():
             raise ValueError("the compressed data are damaged")
     return array
-
-
-def data_files(header: Path) -> list[Path]:
-    """Where a detached header keeps its values, if that is one file."""
-    with header.open("rb") as file:
-        named = re.search(rb"^(?:data ?file:|ElementDataFile *=) *(.*?)\s*$", file.read(_LONGEST_HEADER_BYTES), re.M)
-    files = [header.parent / os.fsdecode(named[1])] if named else []
-    return [file for file in files if file.is_file()]
 
 
 def _nrrd_fields(file: IO[bytes]) -> dict[str, str]:

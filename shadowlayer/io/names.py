@@ -1,5 +1,7 @@
 """Which files are scans, and what their results are called."""
 
+import os
+import re
 from pathlib import Path
 
 NRRD = (".nrrd", ".nhdr")
@@ -29,6 +31,16 @@ def is_dicom(path: Path) -> bool:
         return not path.suffix  # It may be a scan, and then its user must hear that it cannot be opened.
     has_no_preamble = start[:2] in (b"\2\0", b"\10\0") and start[2:4] in (b"\0\0", b"\1\0", b"\5\0", b"\10\0", b"\26\0")
     return start[128:] == b"DICM" or (has_no_preamble and b"1.2.840.10008." in start)
+
+
+def data_files(header: Path) -> list[Path]:
+    """Where a detached NRRD or MetaImage header keeps its values, if that is one file."""
+    if image_suffix(header) not in (".nhdr", ".mhd"):
+        return []
+    with header.open("rb") as file:
+        named = re.search(rb"^(?:data ?file:|ElementDataFile *=) *(.*?)\s*$", file.read(1 << 20), re.MULTILINE)
+    files = [header.parent / os.fsdecode(named[1])] if named else []
+    return [file for file in files if file.is_file()]
 
 
 def scan_name(path: Path) -> str:

@@ -73,16 +73,18 @@ def _depth_axis(
     volume: np.ndarray, spacing_mm: tuple[float, ...], given: DepthAxis | None, hint: DepthAxis | None
 ) -> tuple[int, bool]:
     axis = given.axis if given else _most_layered_axis(volume, spacing_mm)
+    is_layered = axis is not None
     if axis is None:
-        if hint is None:
-            raise InputError(
-                "no axis shows layers of tissue; if this is breast ultrasound, name the axis with --depth-axis"
-            )
-        axis = hint.axis
+        # Scanners sample most finely along the beam.
+        axis = hint.axis if hint else int(np.argmin(spacing_mm))
     is_reversed = _skin_is_last(volume, spacing_mm, axis)
     if is_reversed is None and not (hint and hint.axis == axis):
         name = "xyz"[axis]
-        raise InputError(f"it is unclear which end is the skin; give --depth-axis=+{name} (first) or =-{name} (last)")
+        raise InputError(
+            f"it is unclear which end is the skin; give --depth-axis=+{name} (first) or =-{name} (last)"
+            if is_layered
+            else "no axis shows layers of tissue; if this is breast ultrasound, name the axis with --depth-axis"
+        )
     return axis, bool(is_reversed)
 
 

@@ -1,4 +1,4 @@
-"""The black padding that exports put around a scan."""
+"""What lies around a scan in its file: black padding, or the banner of a screen."""
 
 import numpy as np
 
@@ -19,3 +19,13 @@ def content_box(voxels: np.ndarray) -> tuple[slice, ...]:
         lit = np.flatnonzero(planes.max(axis=tuple(range(1, voxels.ndim))) > black)
         box.append(slice(int(lit[0]), int(lit[-1]) + 1) if len(lit) > 1 else slice(0, length))
     return tuple(box)
+
+
+def banner_rows(frame: np.ndarray) -> int:
+    """The rows above the last blank one that lies over the picture: on a scanner's screen, they name the patient."""
+    unit = (frame.astype(np.float32) - frame.min()) / (float(frame.max()) - float(frame.min()) or 1)
+    ground = np.median(unit, axis=1, keepdims=True)
+    is_blank = ((np.abs(unit - ground) <= _BLACK_SHARE) & (ground < 0.2)).mean(axis=1) > 0.9
+    runs = np.flatnonzero(np.diff(~is_blank, prepend=False, append=False)).reshape(-1, 2)
+    start = int(runs[np.diff(runs).argmax(), 0]) if len(runs) else 0
+    return start if start < len(frame) / 3 else 0

@@ -1,19 +1,16 @@
 """Any supported file to a `Scan`."""
 
-from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
+from pkgutil import resolve_name
 
 import numpy as np
 
 from shadowlayer.errors import InputError, OptionError, ShadowLayerError
 from shadowlayer.io import names
 from shadowlayer.io.decoded import Decoded
-from shadowlayer.io.itk_files import decode_metaimage, decode_nrrd
-from shadowlayer.io.nifti_files import decode_nifti
 from shadowlayer.io.orientation import DepthAxis, is_upright, orient, parse_depth_axis
 from shadowlayer.io.padding import content_box
-from shadowlayer.io.picture_files import decode_picture
 from shadowlayer.io.scan import Geometry, Scan
 from shadowlayer.io.sources import Source
 from shadowlayer.io.spacing import (
@@ -27,20 +24,13 @@ from shadowlayer.io.spacing import (
 )
 
 _UNIT_SPACING_WARNING = "One axis has a spacing of exactly 1 mm, as converters write when they do not know. Check it."
-
-
-def _decode_dicom(*files: Path) -> Decoded:
-    from shadowlayer.io.dicom.reader import decode_dicom
-
-    return decode_dicom(*files)
-
-
-_FORMATS: list[tuple[str, tuple[str, ...], Callable[..., Decoded]]] = [
-    ("NRRD", names.NRRD, decode_nrrd),
-    ("DICOM", names.DICOM, _decode_dicom),
-    ("NIfTI", names.NIFTI, decode_nifti),
-    ("MetaImage", names.METAIMAGE, decode_metaimage),
-    ("PNG, JPEG or TIFF", names.PICTURE, decode_picture),
+# By name, so that each file waits only for its own format's library.
+_FORMATS = [
+    ("NRRD", names.NRRD, "itk_files:decode_nrrd"),
+    ("DICOM", names.DICOM, "dicom.reader:decode_dicom"),
+    ("NIfTI", names.NIFTI, "nifti_files:decode_nifti"),
+    ("MetaImage", names.METAIMAGE, "itk_files:decode_metaimage"),
+    ("PNG, JPEG or TIFF", names.PICTURE, "picture_files:decode_picture"),
 ]
 
 
@@ -95,6 +85,8 @@ def scan_of(
     is_clip = decoded.is_clip or (is_stack and (spacing_mm is None or ones[2]) and not has_invenia_size(size))
     hint = DepthAxis(*decoded.top) if decoded.top else None
     top = given_axis or (hint if decoded.top_is_certain or not is_stack else None)
+    if is_stack and not top and scanner and not values and spacing_mm:
+        top = DepthAxis(int(np.argmin(spacing_mm)))
     if is_clip and spacing_mm and not top:
         # These may be frames in time of any organ, which must not be turned over for looking unlike a breast.
         top = DepthAxis(1, False)
@@ -174,8 +166,9 @@ def decode(path: Path, *further_frames: Path) -> Decoded:
     if suffix is None:
         raise InputError("this is not a DICOM file nor, by its name, a NRRD, NIfTI, MetaImage, PNG, JPEG or TIFF one")
     title, decoder = next((title, decoder) for title, suffixes, decoder in _FORMATS if suffix in suffixes)
+    decode_format = resolve_name(f"shadowlayer.io.{decoder}")
     try:
-        decoded = decoder(path, *further_frames)
+        decoded = decode_format(path, *further_frames)
     except ShadowLayerError:
         raise
     except MemoryError as error:

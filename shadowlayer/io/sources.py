@@ -91,7 +91,8 @@ def find_scans(
         to_parse: Leave out clips, and the screenshots that lie among scans, which only `shadows` could take.
         exclude: A folder not to look into.
     """
-    named, listed = [], []
+    named: list[Path] = []
+    listed: list[Path] = []
     for path in map(Path, inputs):
         if _is_folder(path):
             barred = {os.path.realpath(exclude or path)} - {os.path.realpath(path)}

@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 import SimpleITK as sitk
+from PIL import Image, ImageDraw
 from pydicom import examples, uid
 from pydicom.data import get_testdata_file
 from pydicom.pixels import convert_color_space
@@ -176,6 +177,16 @@ def test_only_the_largest_tissue_region_is_measured_and_results_fill_the_frame(s
         image = read_array(folder / f"{name}.nrrd")[0]
         assert image.shape == screen.shape
         assert (image[:40] == outside).all()
+
+
+def test_without_a_region_the_banner_that_names_the_patient_is_left_out(scan, tmp_path):
+    screen = Image.fromarray(np.pad(scan.voxels[0], ((40, 0), (0, 0))))
+    ImageDraw.Draw(screen).text((5, 5), "Quixote, Dulcinea  MRN7734190", fill=255)
+    assert np.array_equal(read_back(dicom.ultrasound(np.array(screen)), tmp_path).voxels, scan.voxels[:1])
+
+
+def test_the_scanner_option_does_not_overrule_the_scanners_own_file(scan, tmp_path):
+    assert_same(read_back(dicom.invenia(scan), tmp_path, scanner="invenia"), scan)
 
 
 @pytest.mark.parametrize("placed", [True, False])

@@ -21,6 +21,10 @@ class Frame:
         own = (self.header.get("PerFrameFunctionalGroupsSequence") or ())[self.index : self.index + 1]
         return [*own, *(self.header.get("SharedFunctionalGroupsSequence") or ())]
 
+    @property
+    def has_own_attributes(self) -> bool:
+        return "PerFrameFunctionalGroupsSequence" in self.header
+
     def value(self, macro: str, keyword: str) -> Any:
         """From the frame's own functional group, else the shared one, else the top level; None if it is nowhere."""
         items = (item for group in self._groups for item in group.get(macro) or () if keyword in item)

@@ -61,7 +61,7 @@ Figure = tuple[CodedConcept, float | None, CodedConcept]
 
 def _segment_group(
     result: Result, segmentation: Segmentation, number: int, figures: Sequence[Figure]
-) -> sr.ContentSequence:
+) -> sr.VolumetricROIMeasurementsAndQualitativeEvaluations:
     segment: Dataset = segmentation.get_segment_description(number)
     source_series = sr.SourceSeriesForSegmentation(segmentation.ReferencedSeriesSequence[0].SeriesInstanceUID)
     return sr.VolumetricROIMeasurementsAndQualitativeEvaluations(

@@ -16,6 +16,7 @@ from shadowlayer.io.dicom.headers import foreign_kind, frame_count, quietly, rea
 from shadowlayer.io.dicom.identity import acquisition_of
 from shadowlayer.io.dicom.pixels import grey_frames
 from shadowlayer.io.dicom.sweep import Sweep, arrange
+from shadowlayer.io.padding import banner_rows
 from shadowlayer.io.scan import FileGrid
 
 _MAX_FRAMES = 20_000
@@ -47,15 +48,18 @@ def decode_dicom(*files: Path) -> Decoded:
         grid = _grid(sweep, calibration)
         is_stack = len(sweep.frames) > 1
         is_known = calibration.pixel_mm is not None and (sweep.step_mm is not None or not is_stack)
+        array, (left, top) = grey_frames(sweep.frames), calibration.before
+        if not top and sweep.step_mm is None and not invenia.is_automated(first.header):
+            top = banner_rows(array[0, : grid.size[1] - calibration.after[1]])
         return Decoded(
-            grey_frames(sweep.frames),
+            array,
             grid,
             grid.spacing if is_known else None,
             top=(1, False),
             top_is_certain=invenia.is_invenia(first.header),
             is_clip=sweep.is_clip,
             is_dicom=True,
-            before=(*calibration.before, 0),
+            before=(left, top, 0),
             after=(*calibration.after, 0),
             states_grid=is_known and first.position is not None,
             spacing_problem=None if is_known else _problem(sweep, calibration),
@@ -65,7 +69,8 @@ def decode_dicom(*files: Path) -> Decoded:
 
 
 def _common_calibration(sweep: Sweep) -> Calibration:
-    first, *rest = map(calibrate, sweep.frames)
+    is_uniform = sweep.frames[0].header is sweep.frames[-1].header and not sweep.frames[0].has_own_attributes
+    first, *rest = map(calibrate, sweep.frames[:1] if is_uniform else sweep.frames)
     if any(not np.allclose(other.pixel_mm or 0, first.pixel_mm or 0, rtol=1e-3) for other in rest):
         raise InputError("the size of its pixels changes from frame to frame")
     return first

@@ -45,7 +45,7 @@ def source_images(files: Sequence[Path], scan: WorkingScan) -> SourceImages:
     headers = list({id(frame.header): frame.header for frame in frames}.values())
     uids = _uids(frames[0])
     for header in headers:
-        header.update({keyword: header.get(keyword, "") for keyword in _MAY_BE_EMPTY.split()} | uids)
+        header.update(_item(**{keyword: header.get(keyword, "") for keyword in _MAY_BE_EMPTY.split()}, **uids))
         header.Modality = header.get("Modality") or "US"
     _place(headers, len(frames), grid.affine)
     return SourceImages(headers, frame_numbers)
@@ -72,7 +72,7 @@ def _place(headers: list[Dataset], count: int, affine: np.ndarray) -> None:
     header = headers[0]
     if not re.search("Multi-frame|Enhanced", sop_class(header).name):
         for header, position in zip(headers, positions, strict=True):
-            header.update({**measures, "ImageOrientationPatient": orientation, "ImagePositionPatient": position})
+            header.update(_item(**measures, ImageOrientationPatient=orientation, ImagePositionPatient=position))
         return
     header.pop("ImagePositionPatient", None)
     header.NumberOfFrames = count
@@ -91,5 +91,6 @@ def _decimals(values: Sequence[float] | np.ndarray) -> list[str]:
 
 def _item(**attributes: object) -> Dataset:
     item = Dataset()
-    item.update(attributes)
+    for keyword, value in attributes.items():
+        setattr(item, keyword, value)
     return item
