@@ -234,3 +234,11 @@ def test_the_commands_hand_their_options_to_monai(arguments, expected, tmp_path,
 def test_a_misspelt_setting_is_refused():
     done = CliRunner().invoke(app, ["train", "data", "-o", "out", "--set=epoch=3"])
     assert (done.exit_code, "'epoch' is none" in done.output) == (2, True)
+
+
+def test_the_shipped_recipe_trains_on_all_volumes_and_not_from_the_shipped_weights(data, tmp_path):
+    offline = {"encoder_weights": None, "fine_tune": False, "export": False}
+    run("train.yaml", "layers_shipped.yaml", **data, **offline, **BRIEFLY, output_dir=tmp_path)
+    record = read_json(tmp_path / "training.json")
+    assert (record["fine_tuned_from"], len(record["image_digests"])) == (None, 3)
+    assert set(read_json(tmp_path / "scores.json")["cases"]) == {"p1", "p3"}
