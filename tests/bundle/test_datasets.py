@@ -8,6 +8,7 @@ import SimpleITK as sitk
 from helpers import write_image, write_scan
 from shadowlayer import Scan, parse
 from shadowlayer.errors import InputError
+from shadowlayer.io.training_case import save_training_case
 from shadowlayer.phantom import make_phantom
 from shadowlayer_monai.data.cases import UNKNOWN_GLAND
 from shadowlayer_monai.data.corpus import Corpus
@@ -232,3 +233,14 @@ def test_padding_that_parse_cuts_away_does_not_shift_the_scores(phantom, result,
     plain, shifted = score_volume(result, phantom.labels, None), score_volume(found, padded[1], None)
     assert shifted["mean_iou"] == pytest.approx(plain["mean_iou"], abs=0.03)
     assert shifted["volume_boundary_2_mm"] == pytest.approx(plain["volume_boundary_2_mm"], abs=0.2)
+
+
+def test_a_case_saved_from_slicer_brings_its_patient_and_its_masses(phantom, result, tmp_path):
+    mass = np.zeros_like(phantom.labels)
+    mass[5:12, 60:90, 20:40] = 1
+    save_training_case(result.painted(excluded=mass), phantom.scan.voxels, tmp_path / "left", patient="Ann")
+    (case,) = list_labelled(tmp_path)
+    truth = read_truth(case)
+    assert case.patient == "Ann"
+    assert np.array_equal(truth.fibroglandular == UNLABELLED, mass)
+    assert (truth.labels == result.labels()).mean() > 0.999

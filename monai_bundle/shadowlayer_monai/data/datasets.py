@@ -14,12 +14,12 @@ from shadowlayer.io.names import image_suffix, is_dicom, scan_name, scans_in
 from shadowlayer.io.nrrd_writer import EXCLUDED_FILE, FIBROGLANDULAR_FILE, LAYERS_FILE
 from shadowlayer.io.reader import decode
 from shadowlayer.io.result_file import RESULT_FILE, holds_corrections
+from shadowlayer.io.training_case import CASE_FILE
 from shadowlayer.phantom.files import SCAN_FILE
 from shadowlayer_monai.data.label_files import read_rows
 
 _PAIRED_FOLDERS = (("imagesTr", "labelsTr"), ("images", "labels"), (".", "labels/final"))
 _FACTS = {"patient": "(patient|subject)(id|no|number)?", "fold": "fold", "pixel_mm": "pixel(size)?mm"}
-_NOTE_FILE = "case.json"
 _LAYOUTS = f"folders with a {SCAN_FILE} and a {LAYERS_FILE}, imagesTr/ and labelsTr/, or a dataset.json"
 
 
@@ -74,7 +74,7 @@ def _with_own_facts(case: Labelled) -> Labelled:
     """What Slicer noted beside a training case, and whose scan a DICOM file or a saved result says that it is."""
     if case.image is None:
         return case
-    note = case.image.with_name(_NOTE_FILE)
+    note = case.image.with_name(CASE_FILE)
     if case.image.name == SCAN_FILE and note.exists():
         try:
             facts = json.loads(note.read_bytes())
