@@ -19,10 +19,12 @@ _LEAST_ROOM_MM, _UNCERTAINTY_SHARE = 0.05, 0.43
 _SLACK, _DISCORD = 0.01, 0.4
 _BUMP_COLUMNS, _THINNED_COLUMNS = 5, 3
 
-# Settling: a column that shifts less than the least stays exactly as it was.
+# Settling: a column that shifts less than the least, or lies beyond the reach of all pins, stays exactly as it was.
 _LEAST_SHIFT_MM, _FULL_SHIFT_MM = 0.1, 0.25
 _SETTLE_MM, _SETTLE_POWER, _PINNED_MM = 0.63, 0.38, 21.0
+_REACH_MM, _FADE_MM = 50.0, 15.0
 _EVIDENCE_POWER = 2.3
+_DISTRUST, _DISTRUST_POWER, _DISTRUST_MM = 4.0, 5, 25.0
 _NEIGHBOURS_COLUMNS, _STEP_COLUMNS = 2.2, 0.8
 _SEARCH_ROWS = np.arange(-10, 11)
 
@@ -56,7 +58,7 @@ class Boundary:
         distance_mm = ndimage.distance_transform_edt(unpinned, sampling=self._scan.spacing_mm[::2])
         _, thinned = np.unique(places // _THINNED_COLUMNS, axis=0, return_index=True)
         shift_mm = self._spread(places[thinned], depths_mm[thinned])
-        settled_mm = self._settled(shift_mm, distance_mm)
+        settled_mm = self._settled(shift_mm, distance_mm, self._trust(places[thinned], depths_mm[thinned]))
         return Solved(fit_exactly(settled_mm, places, depths_mm, deepest=self._scan.extent_mm[1]), distance_mm)
 
     def _spread(self, places: np.ndarray, depths_mm: np.ndarray) -> np.ndarray:
@@ -89,22 +91,35 @@ class Boundary:
         largest_mm = np.abs(shifts_mm).max()
         return np.sum(spread, axis=0).clip(-largest_mm, largest_mm)
 
-    def _settled(self, shift_mm: np.ndarray, distance_mm: np.ndarray) -> np.ndarray:
+    def _trust(self, places: np.ndarray, depths_mm: np.ndarray) -> np.ndarray:
+        """The power of the evidence in each column: less near pins that lie where the network saw no chance at all."""
+        frame, column = np.rint(places).astype(int).T
+        row = np.rint(depths_mm / self._scan.row_mm).astype(int) + np.arange(-2, 3)[:, None]
+        nats = self._nats[self._evidence[frame, row.clip(0, self._evidence.shape[1] - 1), column]].min(axis=0)
+        kernel = self._kernel(places, _DISTRUST_MM)
+        refuted = kernel.sum((nats / self._nats.max()) ** _DISTRUST_POWER) / kernel.sum(1.0).clip(1)
+        return _EVIDENCE_POWER * np.exp(-_DISTRUST * refuted)
+
+    def _settled(self, shift_mm: np.ndarray, distance_mm: np.ndarray, trust: np.ndarray) -> np.ndarray:
         """Let each shifted column find the network's likeliest line nearby: first alone, then with its neighbours."""
         size_mm = np.abs(shift_mm)
         influence = np.clip((size_mm - _LEAST_SHIFT_MM) / (_FULL_SHIFT_MM - _LEAST_SHIFT_MM), 0, 1)
+        influence *= np.clip((_REACH_MM - distance_mm) / _FADE_MM, 0, 1)
         moved = (influence > 0) & self._contact
         freedom = distance_mm[moved] / np.hypot(distance_mm[moved], _PINNED_MM)
         leeway_mm = (_SETTLE_MM * size_mm[moved] ** _SETTLE_POWER * freedom + _LEAST_SHIFT_MM).astype(np.float32)
+        power = trust[moved].astype(np.float32)
         depth_mm = (self._depth_mm + shift_mm).clip(0, self._scan.extent_mm[1])
         for columns in (0, _NEIGHBOURS_COLUMNS):
             expected_mm = self._smoothed(depth_mm, columns) if columns else depth_mm
             step_mm = np.zeros_like(depth_mm)
-            step_mm[moved] = self._likeliest(moved, expected_mm[moved], leeway_mm) - depth_mm[moved]
+            step_mm[moved] = self._likeliest(moved, expected_mm[moved], leeway_mm, power) - depth_mm[moved]
             depth_mm = depth_mm + self._smoothed(step_mm, _STEP_COLUMNS)
         return self._depth_mm + influence * (depth_mm - self._depth_mm)
 
-    def _likeliest(self, columns: np.ndarray, expected_mm: np.ndarray, leeway_mm: np.ndarray) -> np.ndarray:
+    def _likeliest(
+        self, columns: np.ndarray, expected_mm: np.ndarray, leeway_mm: np.ndarray, power: np.ndarray
+    ) -> np.ndarray:
         """The mean of the evidence times a normal distribution, in each of some columns."""
         (frame, column), (_, count, width) = np.nonzero(columns), self._evidence.shape
         row_mm, middle = np.float32(self._scan.row_mm), np.rint(expected_mm / self._scan.row_mm).astype(int)
@@ -114,7 +129,7 @@ class Boundary:
         offset_mm = _SEARCH_ROWS[:, None].astype(np.float32) * row_mm + (middle * row_mm - expected_mm).astype(
             np.float32
         )
-        cost = 0.5 * (offset_mm / leeway_mm) ** 2 + _EVIDENCE_POWER * nats
+        cost = 0.5 * (offset_mm / leeway_mm) ** 2 + power * nats
         weight = np.exp(np.maximum(cost.min(axis=0) - cost, -30))
         return (expected_mm + (weight * offset_mm).sum(axis=0) / weight.sum(axis=0)).clip(0, count * row_mm)
 

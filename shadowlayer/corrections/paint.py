@@ -73,6 +73,8 @@ class Paint:
 
     def _voxels(self, box: Box) -> Iterable[tuple[tuple[int, np.ndarray, np.ndarray], np.ndarray]]:
         """Frame by frame, the painted voxels of `box`, counted from its corner, and their codes."""
+        if not self:
+            return
         frames, rows, columns = box
         bounds = np.searchsorted(self._frames, np.arange(frames.start, frames.stop + 1, dtype=np.int32))
         for offset in np.flatnonzero(np.diff(bounds)).tolist():

@@ -29,9 +29,9 @@ def save_training_case(result: Result, voxels: np.ndarray, folder: str | Path, *
     folder, scan = Path(folder), result.scan
     if voxels.shape != scan.geometry.shape:
         raise InputError(f"the result is of a scan with the shape {scan.geometry.shape}, not {voxels.shape}")
-    axes = slice(int(scan.is_picture), None)
-    spacing_mm = [float(mm) for mm in scan.extent_mm / voxels.shape]
-    grid = FileGrid.upright(voxels.shape[axes][::-1], tuple(spacing_mm[axes][::-1]))
+    first = int(scan.is_picture)
+    spacing_mm = [float(mm) for mm in np.divide(scan.extent_mm, voxels.shape)]
+    grid = FileGrid.upright(scan.geometry.shape[first:][::-1], tuple(spacing_mm[first:][::-1]))
     facts = {
         "format_version": FORMAT_VERSION,
         "patient": patient or scan.acquisition.subject_key,

@@ -61,7 +61,7 @@ def least_certain(result: Result, seen: Iterable[Pin] = ()) -> Pin | None:
     scan, surfaces = result.scan, result.surfaces
     pitch_mm, shown = np.array(scan.spacing_mm[::2]), surfaces.in_view & result.trusted
     patch = (1, *(2 * np.rint(_PATCH_MM / pitch_mm / 2 - 0.5).clip(0, 3).astype(int) + 1))
-    doubt = ndimage.uniform_filter(surfaces.uncertainty_mm * shown, patch, mode="nearest")
+    doubt = ndimage.uniform_filter(surfaces.uncertainty_mm * shown, patch, mode="constant")
     unseen = np.ones(doubt.shape, bool)
     for pin in (*result.corrections.pins, *seen):
         unseen[pin.boundary - 1, *np.rint(column_places(np.array(pin.points_mm), scan)).astype(int).T] = False

@@ -64,6 +64,17 @@ def test_one_click_finds_the_other_line_and_leaves_sure_columns(frames):
     assert corrected.measurements.density_percent < result.measurements.density_percent
 
 
+def test_a_few_clicks_overrule_a_network_that_is_sure_of_the_wrong_line():
+    corners = [Pin.at(1, (sweep_mm, 10, lateral_mm)) for sweep_mm in (20, 65) for lateral_mm in (20, 65)]
+    corrected = result_of(lambda beneath: beneath(7), 80).with_pins(corners)
+    assert np.abs(corrected.surfaces.depth_mm[0] - 10).mean() < 1
+
+
+def test_nothing_moves_more_than_50_mm_from_a_pin(volume):
+    moved = (volume.pinned(1, (20, 35, 2)).surfaces.depth_mm != volume.surfaces.depth_mm).any(axis=(0, 1))
+    assert 30 < LATERAL_MM[moved].max() < 53
+
+
 @pytest.mark.parametrize("seed", range(12))
 def test_any_pins_are_met_by_ordered_surfaces_and_live_maps_follow(volume, seed):
     rng = np.random.default_rng(seed)
