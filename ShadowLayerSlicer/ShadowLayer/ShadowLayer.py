@@ -1,0 +1,72 @@
+"""The entry file of the ShadowLayer module for 3D Slicer."""
+
+from typing import Any
+
+from slicer.ScriptedLoadableModule import (
+    ScriptedLoadableModule,
+    ScriptedLoadableModuleTest,
+    ScriptedLoadableModuleWidget,
+)
+
+import slicer
+from ShadowLayerLib import self_test
+from ShadowLayerLib.logic import ShadowLayerLogic
+from ShadowLayerLib.panel import Panel
+
+
+class ShadowLayer(ScriptedLoadableModule):
+    def __init__(self, parent: Any) -> None:
+        super().__init__(parent)
+        parent.title = "ShadowLayer"
+        parent.categories = ["Segmentation"]
+        parent.dependencies = [
+            "Cameras",
+            "Markups",
+            "Segmentations",
+            "Sequences",
+            "Tables",
+            "Terminologies",
+            "Texts",
+            "Volumes",
+        ]
+        parent.contributors = ["The ShadowLayer project"]
+        parent.helpText = (
+            "Finds fat, parenchyma, muscle and chest wall in automated whole-breast ultrasound, and measures density. "
+            "Choose a scan and press <b>Find layers</b>. To correct a boundary, press 1, 2 or 3, then click or draw "
+            "where it should be. This is research software, not a medical device, and it is not validated on "
+            "whole-breast volumes."
+        )
+        parent.acknowledgementText = (
+            "The models learnt from simulated scans, from BrEaST (Pawlowska et al. 2024, CC BY 4.0) and from "
+            "FETAL_PLANES_DB (Burgos-Artizzu et al. 2020, CC BY 4.0)."
+        )
+
+
+class ShadowLayerWidget(ScriptedLoadableModuleWidget):
+    def setup(self) -> None:
+        super().setup()
+        self.logic = ShadowLayerLogic()
+        self.panel = Panel(self.logic)
+        self.layout.addWidget(self.panel.widget)
+
+    def enter(self) -> None:
+        self.panel.enter()
+
+    def exit(self) -> None:
+        self.panel.exit()
+
+    def cleanup(self) -> None:
+        self.panel.close()
+        self.logic.close()
+
+
+class ShadowLayerTest(ScriptedLoadableModuleTest):
+    def setUp(self) -> None:
+        slicer.mrmlScene.Clear()
+
+    def runTest(self) -> None:
+        self.setUp()
+        self.test_sample_is_parsed_and_corrected()
+
+    def test_sample_is_parsed_and_corrected(self) -> None:
+        self_test.run(self)

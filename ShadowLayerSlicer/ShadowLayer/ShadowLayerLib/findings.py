@@ -1,0 +1,95 @@
+"""The layer and the depth of each point that a person has marked."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import vtk
+from slicer.util import VTKObservationMixin
+
+import slicer
+from shadowlayer.layers.reading import Place, locate
+from ShadowLayerLib import drawings
+from ShadowLayerLib.nodes import is_own, source_of
+from ShadowLayerLib.review import Review
+
+_ROLE = "findings table"
+_MARKED_ON = "ShadowLayer.findingsOf"
+_POINT_EVENTS = ("PointPositionDefinedEvent", "PointModifiedEvent", "PointRemovedEvent")
+
+
+def place_at(review: Review, world: Any) -> Place | None:
+    point_mm = review.placement.from_world(world)
+    return locate(review.result, point_mm) if review.placement.holds(point_mm)[0] else None
+
+
+def findings_in(review: Review) -> list[tuple[str, Place]]:
+    """Of every point list. The views of a study share one space, so a point set on another volume does not count."""
+    found = []
+    for markups in _point_lists():
+        for index in range(markups.GetNumberOfControlPoints()):
+            set_on = source_of(slicer.mrmlScene.GetNodeByID(markups.GetNthControlPointAssociatedNodeID(index)))
+            is_elsewhere = set_on and set_on.IsA("vtkMRMLVolumeNode") and set_on is not review.volume
+            if is_elsewhere or markups.GetNthControlPointPositionStatus(index) != markups.PositionDefined:
+                continue
+            if place := place_at(review, np.array(markups.GetNthControlPointPositionWorld(index))):
+                found.append((markups.GetNthControlPointLabel(index), place))
+    return found
+
+
+def draw_findings(review: Review, found: list[tuple[str, Place]]) -> None:
+    rows = [
+        (
+            label,
+            place.layer.title if place.layer else "No tissue seen",
+            f"{place.depth_mm:.1f}",
+            "" if place.above_muscle_mm is None else f"{place.above_muscle_mm:.1f}",
+        )
+        for label, place in found
+    ]
+    if rows or review.nodes.find(_ROLE):
+        drawings.fill_table(review.nodes, _ROLE, ("Finding", "Layer", "Depth (mm)", "Above the muscle (mm)"), rows)
+
+
+def start_marking(volume: Any) -> None:
+    """The next click in a view sets a point, in a list of this volume's own."""
+    markups = next((node for node in _point_lists() if node.GetNodeReference(_MARKED_ON) is volume), None)
+    if markups is None:
+        markups = slicer.mrmlScene.AddNewNodeByClass("vtkMRMLMarkupsFiducialNode", f"{volume.GetName()} findings")
+        markups.SetNodeReferenceID(_MARKED_ON, volume.GetID())
+        markups.SetControlPointLabelFormat("Finding %d")
+        markups.CreateDefaultDisplayNodes()
+    application = slicer.app.applicationLogic()
+    application.GetSelectionNode().SetReferenceActivePlaceNodeClassName(markups.GetClassName())
+    application.GetSelectionNode().SetActivePlaceNodeID(markups.GetID())
+    application.GetInteractionNode().SwitchToSinglePlaceMode()
+
+
+def _point_lists() -> list[Any]:
+    return [node for node in slicer.util.getNodesByClass("vtkMRMLMarkupsFiducialNode") if not is_own(node)]
+
+
+class FindingsWatch(VTKObservationMixin):
+    """Calls back whenever a point may have been set, moved, renamed or removed."""
+
+    def __init__(self, on_change: Callable[[], None]) -> None:
+        super().__init__()
+        self._on_change = on_change
+        for event in (slicer.mrmlScene.NodeAddedEvent, slicer.mrmlScene.NodeRemovedEvent):
+            self.addObserver(slicer.mrmlScene, event, self._on_node)
+        self._watch()
+
+    @vtk.calldata_type(vtk.VTK_OBJECT)
+    def _on_node(self, _scene: Any, _event: Any, node: Any) -> None:
+        if node.IsA("vtkMRMLMarkupsFiducialNode") and not is_own(node):
+            self._watch()
+            self._on_change()
+
+    def _watch(self) -> None:
+        self.removeObservers(self._on_point)
+        for markups in _point_lists():
+            for event in _POINT_EVENTS:
+                self.addObserver(markups, getattr(markups, event), self._on_point)
+
+    def _on_point(self, *_: Any) -> None:
+        self._on_change()

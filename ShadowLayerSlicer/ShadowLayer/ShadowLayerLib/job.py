@@ -1,0 +1,136 @@
+"""Long work in a child process, so that the window stays alive and Cancel works."""
+
+import json
+import logging
+import shutil
+import subprocess
+import tempfile
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import qt
+
+import slicer
+from shadowlayer.errors import OutputError, ShadowLayerError
+from shadowlayer.progress import Progress
+from ShadowLayerLib import child
+
+_POLL_MS = 50
+_LOG_FILE = "log.txt"
+
+
+class Job:
+    """Starts at once. Unless it is cancelled, it ends by calling either `done` or `failed`.
+
+    Args:
+        request: The name of one of `tasks.TASKS` as `"task"`, and its options.
+        inputs: Files for the job's folder, which is removed at the end since it holds the scan.
+        done: Called with that folder and what the task returned.
+    """
+
+    def __init__(
+        self,
+        request: Mapping[str, Any],
+        inputs: Mapping[str, np.ndarray | str],
+        *,
+        progress: Progress,
+        done: Callable[[Path, dict[str, Any]], None],
+        failed: Callable[[str], None],
+    ) -> None:
+        python = shutil.which("PythonSlicer")
+        if not python:
+            raise ShadowLayerError("Slicer's own Python, PythonSlicer, was not found; install Slicer again")
+        self._progress, self._done, self._failed = progress, done, failed
+        self._is_cancelled, self._bytes_read, self._ending = False, 0, dict[str, Any]()
+        self._start(python, request, inputs)
+        self._timer = qt.QTimer()
+        self._timer.connect("timeout()", self._poll)
+        self._timer.start(_POLL_MS)
+
+    @property
+    def is_over(self) -> bool:
+        return self.process.returncode is not None
+
+    def cancel(self) -> None:
+        """Returns at once. The child stops when it sees its request gone, and the folder is then removed."""
+        self._is_cancelled = True
+        (self.folder / child.REQUEST_FILE).unlink(missing_ok=True)
+
+    def abandon(self) -> None:
+        """Cancel when no event loop will be left to clear up."""
+        self.cancel()
+        try:
+            self.process.wait(3)
+        except subprocess.TimeoutExpired:
+            self.process.kill()
+        self._clear_up()
+
+    def _start(self, python: str, request: Mapping[str, Any], inputs: Mapping[str, np.ndarray | str]) -> None:
+        folder = None
+        try:
+            self.folder = folder = Path(tempfile.mkdtemp(prefix="ShadowLayer-", dir=slicer.app.temporaryPath))
+            for name, content in {**inputs, child.REQUEST_FILE: json.dumps(request), child.EVENTS_FILE: ""}.items():
+                if isinstance(content, str):
+                    (folder / name).write_text(content)
+                else:
+                    np.save(folder / name, content)
+            with (folder / _LOG_FILE).open("wb") as log:
+                self.process = subprocess.Popen(
+                    [python, child.__file__, str(folder)],
+                    stdin=subprocess.DEVNULL,
+                    stdout=log,
+                    stderr=log,
+                    creationflags=getattr(subprocess, "CREATE_NO_WINDOW", 0),
+                )
+        except OSError as error:
+            if folder:
+                shutil.rmtree(folder, ignore_errors=True)
+            raise OutputError(
+                f"the work could not start ({error.strerror or error}); it needs free space in Slicer's temporary "
+                f"folder, {slicer.app.temporaryPath}"
+            ) from error
+
+    def _poll(self) -> None:
+        status = self.process.poll()
+        if not self._is_cancelled:
+            self._read_events()
+        if status is None:
+            return
+        self._timer.stop()
+        try:
+            if self._is_cancelled:
+                return
+            if "outcome" in self._ending:
+                self._done(self.folder, self._ending["outcome"])
+            else:
+                self._failed(self._ending.get("error") or self._crash_message(status))
+        finally:
+            self._clear_up()
+
+    def _read_events(self) -> None:
+        whole_lines, newline, _ = (self.folder / child.EVENTS_FILE).read_bytes()[self._bytes_read :].rpartition(b"\n")
+        self._bytes_read += len(whole_lines + newline)
+        if whole_lines:
+            latest = json.loads(whole_lines.splitlines()[-1])
+            if "step" in latest:
+                self._progress(latest["step"], latest["done"])
+            else:
+                self._ending = latest
+
+    def _crash_message(self, status: int) -> str:
+        log = (self.folder / _LOG_FILE).read_text(errors="replace").strip()
+        logging.error("ShadowLayer's child process ended with status %s:\n%s", status, log)
+        last_line = log.rpartition("\n")[2]
+        if last_line.startswith(("ImportError", "ModuleNotFoundError")):
+            return (
+                f"a Python package could not be loaded ({last_line}); to have it installed afresh, enter "
+                "slicer.packaging.pip_uninstall('onnxruntime jinja2') in the Python console and try again"
+            )
+        cause = last_line or "the system may have run out of memory; close other scans or programs"
+        return f"the work stopped unexpectedly with status {status}: {cause}. View > Error Log has the details"
+
+    def _clear_up(self) -> None:
+        self._timer.stop()
+        shutil.rmtree(self.folder, ignore_errors=True)

@@ -1,0 +1,89 @@
+"""What the child process needs to know of a volume node."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import vtk
+from vtk.util.numpy_support import vtk_to_numpy
+
+import slicer
+from shadowlayer.errors import InputError
+from ShadowLayerLib.matrices import applied
+
+_FAN_TOLERANCE_MM = 0.1
+_RADIUS_LIMITS_MM = (50.0, 5000.0)
+
+
+def voxels_of(volume: Any) -> np.ndarray:
+    """(k, j, i), with a last axis of colours if it has any. It is the node's own memory."""
+    image = volume.GetImageData()
+    if image is None or not image.GetNumberOfPoints():
+        raise InputError(f"{volume.GetName()} holds no image")
+    values = vtk_to_numpy(image.GetPointData().GetScalars())
+    return values.reshape(*image.GetDimensions()[::-1], *values.shape[1:])
+
+
+def ijk_to_ras(volume: Any) -> np.ndarray:
+    matrix = vtk.vtkMatrix4x4()
+    volume.GetIJKToRASMatrix(matrix)
+    return slicer.util.arrayFromVTKMatrix(matrix)
+
+
+def transformed(points: np.ndarray, source: Any, target: Any) -> np.ndarray:
+    """(n, 3) points from under one transform node to under another. None is the world."""
+    transform = vtk.vtkGeneralTransform()
+    slicer.vtkMRMLTransformNode.GetTransformBetweenNodes(source, target, transform)
+    return np.array([transform.TransformPoint(point) for point in points.tolist()]).reshape(-1, 3)
+
+
+def describe(volume: Any, *, was_flipped: bool = False, is_clip: bool = False) -> dict[str, Any]:
+    matrix, parent = ijk_to_ras(volume), volume.GetParentTransformNode()
+    steps = applied(matrix, np.eye(4, 3, -1))
+    is_linear = parent is None or parent.IsTransformToWorldLinear()
+    if is_linear:  # Scaling by a transform is one way to calibrate a scan, and Slicer's rulers follow it.
+        steps = transformed(steps, parent, None)
+    file = None if is_clip else _source_file(volume)
+    return {
+        "name": volume.GetName(),
+        "file": file and str(file),
+        "ijk_to_ras": matrix.tolist(),
+        "spacing_mm": np.linalg.norm(steps[1:] - steps[0], axis=1).round(9).tolist(),
+        "probe_radius_mm": None if is_linear else probe_radius_mm(volume),
+        "was_flipped": was_flipped,
+        "is_clip": is_clip,
+    }
+
+
+def probe_radius_mm(volume: Any) -> float | None:
+    """Measured from the transform that Slicer gives a GE Invenia scan, since a saved scene keeps nothing else of it.
+
+    That transform bends the columns (I) towards one centre, so the rows (J) shorten in step with their depth.
+    Any other non-linear transform, such as a registration, says nothing of the probe and gives None.
+    """
+    columns, rows, slices = volume.GetImageData().GetDimensions()
+    corners = [(i, j, slices // 2) for j in (0, (rows - 1) / 2, rows - 1) for i in (0, columns - 1)]
+    world = transformed(applied(ijk_to_ras(volume), corners), volume.GetParentTransformNode(), None)
+    top, middle, bottom = np.linalg.norm(world[1::2] - world[::2], axis=1)
+    width_mm, depth_mm = np.multiply((columns - 1, rows - 1), volume.GetSpacing()[:2])
+    if not top > bottom:
+        return None
+    radius_mm = float(depth_mm * top / (top - bottom))
+    misfits_mm = [
+        top - 2 * radius_mm * np.sin(width_mm / radius_mm / 2),
+        middle - (top + bottom) / 2,
+        *(np.linalg.norm(world[4:] - world[:2], axis=1) - depth_mm),
+    ]
+    is_fan = np.abs(misfits_mm).max() < _FAN_TOLERANCE_MM and _RADIUS_LIMITS_MM[0] < radius_mm < _RADIUS_LIMITS_MM[1]
+    return round(radius_mm, 2) if is_fan else None
+
+
+def _source_file(volume: Any) -> Path | None:
+    """The DICOM file that the node came from, or the first of them; or else the file that it is stored in."""
+    hierarchy = slicer.mrmlScene.GetSubjectHierarchyNode()
+    uid_name = slicer.vtkMRMLSubjectHierarchyConstants.GetDICOMInstanceUIDName()
+    item = hierarchy.GetItemByDataNode(volume)
+    uids = (volume.GetAttribute("DICOM.instanceUIDs") or (hierarchy.GetItemUID(item, uid_name) if item else "")).split()
+    database, storage = getattr(slicer, "dicomDatabase", None), volume.GetStorageNode()
+    files = [database.fileForInstance(uids[0]) if uids and database else None, storage and storage.GetFileName()]
+    return next((Path(file) for file in files if file and Path(file).is_file()), None)

@@ -1,0 +1,86 @@
+"""The nodes that belong to one scan, found again after a scene is reopened."""
+
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import slicer
+
+SOURCE = "ShadowLayer.source"
+"""The reference from each of our nodes to the volume that it was made from."""
+
+_ROLE = "ShadowLayer.role"
+
+
+def source_of(node: Any) -> Any:
+    """The volume that a node was made from, or else the node itself."""
+    return (node.GetNodeReference(SOURCE) or node) if node else None
+
+
+def own_nodes(role: str | None = None) -> Iterator[Any]:
+    scene = slicer.mrmlScene
+    nodes = [scene.GetNthNode(index) for index in range(scene.GetNumberOfNodes())]
+    return (node for node in nodes if node.GetAttribute(_ROLE) and role in (None, node.GetAttribute(_ROLE)))
+
+
+def is_own(node: Any) -> bool:
+    return bool(node and node.GetAttribute(_ROLE))
+
+
+class Nodes:
+    """Each node has a role. One that a person deleted is made again when it is next needed."""
+
+    def __init__(self, volume: Any) -> None:
+        self.volume = volume
+        self._by_role = {node.GetAttribute(_ROLE): node for node in own_nodes() if source_of(node) is volume}
+
+    def find(self, role: str) -> Any:
+        node = self._by_role.get(role)
+        return node if node and slicer.mrmlScene.IsNodePresent(node) else None
+
+    def all(self) -> list[Any]:
+        return [node for role in self._by_role if (node := self.find(role))]
+
+    def need(
+        self, role: str, class_name: str, set_up: Callable[[Any], None] | None = None, *, is_transient: bool = False
+    ) -> Any:
+        """The node of a role. A transient one is only drawn: it is neither listed nor saved."""
+        if node := self.find(role):
+            return node
+        scene = slicer.mrmlScene
+        node = self._by_role[role] = getattr(slicer, class_name)()
+        node.SetName(scene.GenerateUniqueName(f"{self.volume.GetName()} {role}"))
+        node.SetAttribute(_ROLE, role)
+        node.SetHideFromEditors(is_transient)
+        node.SetSaveWithScene(not is_transient)
+        scene.AddNode(node)
+        node.SetNodeReferenceID(SOURCE, self.volume.GetID())
+        if node.IsA("vtkMRMLDisplayableNode"):
+            node.CreateDefaultDisplayNodes()
+            node.GetDisplayNode().SetSaveWithScene(not is_transient)
+        if not is_transient:
+            self._file_under_volume(node)
+        if set_up:
+            set_up(node)
+        return node
+
+    def disown(self) -> None:
+        for node in self.all():
+            node.RemoveAttribute(_ROLE)
+            node.SetNodeReferenceID(SOURCE, None)
+            node.SetName(f"{node.GetName()} (earlier)")
+            if node.IsA("vtkMRMLDisplayableNode"):
+                node.SetDisplayVisibility(False)
+        self._by_role = {}
+
+    def _file_under_volume(self, node: Any) -> None:
+        """In one folder beside the volume, so that the six views of a study stay apart in the Data module."""
+        hierarchy = slicer.mrmlScene.GetSubjectHierarchyNode()
+        items = [hierarchy.GetItemByDataNode(other) for other in self.all() if other is not node]
+        parents = [hierarchy.GetItemParent(item) for item in items if item]
+        folder = next((parent for parent in parents if hierarchy.GetItemAttribute(parent, _ROLE)), None)
+        if folder is None:
+            beside = hierarchy.GetItemByDataNode(self.volume)
+            parent = hierarchy.GetItemParent(beside) if beside else hierarchy.GetSceneItemID()
+            folder = hierarchy.CreateFolderItem(parent, f"{self.volume.GetName()} ShadowLayer")
+            hierarchy.SetItemAttribute(folder, _ROLE, "folder")
+        hierarchy.SetItemParent(hierarchy.GetItemByDataNode(node) or hierarchy.CreateItem(folder, node), folder)

@@ -1,0 +1,74 @@
+"""Opening a folder of `shadowlayer parse` on the volume that it was made from."""
+
+import hashlib
+import json
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import slicer
+from shadowlayer.corrections.record import is_same_image
+from shadowlayer.errors import InputError
+from shadowlayer.io.decoded import to_grey
+from shadowlayer.io.result_file import RESULT_FILE, load_result
+from shadowlayer.io.scan import Scan
+from shadowlayer.layers.grid import prepare
+from shadowlayer.layers.result import Result
+from ShadowLayerLib.node_facts import voxels_of
+from ShadowLayerLib.nodes import Nodes, is_own
+from ShadowLayerLib.placement import Placement
+from ShadowLayerLib.review import Review, Step
+from ShadowLayerLib.storage import as_text
+
+
+def find_step(folder: Path, preferred: Any) -> tuple[Any, Step]:
+    file = folder / RESULT_FILE
+    if not file.is_file():
+        raise InputError(f"{folder} holds no {RESULT_FILE}; choose the folder of one scan, which has its report in it")
+    result = load_result(file)
+    volumes = [node for node in slicer.util.getNodesByClass("vtkMRMLScalarVolumeNode") if not is_own(node)]
+    for volume in sorted(volumes, key=lambda volume: volume is not preferred):
+        if (is_flipped := slice_order(result, volume)) is not None:
+            return volume, Step(result, as_text(file.read_bytes()), is_flipped)
+    raise InputError(f'this is the result of "{result.scan.name}", which is not loaded; load that scan first')
+
+
+def slice_order(result: Result, volume: Any) -> bool | None:
+    """Whether a volume shows a result's image with its slices reversed; None if it shows another image."""
+    scan = result.scan
+    if not Placement.of(volume, scan, False).fits(volume):
+        return None
+    voxels = voxels_of(volume)
+    grey = to_grey(voxels) if voxels.ndim == 4 else voxels
+    spacing_mm = tuple((scan.extent_mm / scan.geometry.shape).tolist())
+    for is_flipped in (False, True):
+        beams = scan.geometry.beam_view(grey[::-1] if is_flipped else grey)
+        with suppress(InputError):
+            if is_same_image(scan, prepare(Scan(beams, spacing_mm, scan.geometry))):
+                return is_flipped
+    return None
+
+
+def load_edited_maps(review: Review, folder: Path) -> None:
+    """A label map that was edited in the folder holds work that the saved result lacks."""
+    try:
+        written = json.loads((folder / "measurements.json").read_bytes())["label_map_sha256"]
+    except (OSError, ValueError, LookupError, TypeError):
+        return
+    for name, segments in zip(("layers", "fibroglandular", "excluded"), review.maps.all, strict=True):
+        file = folder / f"{name}.seg.nrrd"
+        if file.is_file() and hashlib.sha256(file.read_bytes()).hexdigest() != written.get(file.name):
+            apart = slicer.vtkMRMLScene()
+            loaded, reader = (apart.AddNewNodeByClass(f"vtkMRMLSegmentation{kind}Node") for kind in ("", "Storage"))
+            reader.SetFileName(str(file))
+            if not reader.ReadData(loaded):
+                raise InputError(f"{file} was edited but cannot be read, so the result is shown without those edits")
+            segments.node.GetSegmentation().DeepCopy(loaded.GetSegmentation())
+            segments.is_edited = True
+
+
+def set_aside(volume: Any) -> None:
+    """Nodes of an earlier result that cannot be continued stay in the scene, hidden, as ordinary nodes."""
+    nodes = Nodes(volume)
+    if nodes.find("layers"):
+        nodes.disown()

@@ -1,0 +1,200 @@
+"""One volume's result in the scene, with its history."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, replace
+from typing import Any
+
+from slicer.util import VTKObservationMixin
+
+from shadowlayer.corrections import solver  # noqa: F401  Loading it would slow the first click.
+from shadowlayer.corrections.pins import Pin
+from shadowlayer.errors import InputError
+from shadowlayer.layers.result import Result
+from ShadowLayerLib import drawings
+from ShadowLayerLib.label_maps import LabelMaps
+from ShadowLayerLib.nodes import Nodes
+from ShadowLayerLib.placement import Placement
+from ShadowLayerLib.storage import corrections_digest, corrections_text, result_from_text
+
+RESULT_ROLE = "result"
+_UNDO_STEPS = 100
+_FLIPPED, _KNOWN, _PATIENT = (f"ShadowLayer.{name}" for name in ("flipped", "knownCorrections", "patient"))
+
+
+@dataclass(frozen=True, eq=False)
+class Step:
+    """A result, the text of the file that its automatic part came from, and its slice order (see `Placement`)."""
+
+    result: Result
+    text: str
+    is_flipped: bool
+
+
+class Review(VTKObservationMixin):
+    """The scene always holds the current step, so it can be saved at any moment.
+
+    Whatever changes the result first takes in any edits from Segment Editor, as a step of their own.
+
+    Args:
+        on_change: Called when the result or `has_edits` has changed, with anything that the person should be told.
+    """
+
+    def __init__(self, volume: Any, step: Step, on_change: Callable[[str], None]) -> None:
+        super().__init__()
+        self.volume, self.nodes, self._on_change = volume, Nodes(volume), on_change
+        self.step, self._undone, self._done = step, list[Step](), list[Step]()
+        self.placement = Placement.of(volume, step.result.scan, step.is_flipped)
+        if not self.placement.fits(volume):
+            raise InputError(
+                f"{volume.GetName()} was resampled or cropped since its layers were found; find them again"
+            )
+        self.maps = LabelMaps(self.nodes, self._note_edit)
+        self.visited: list[Pin] = []
+        self._drawn: Step | None = None
+        for event in ("ModifiedEvent", volume.TransformModifiedEvent):
+            self.addObserver(volume, event, self._follow_volume)
+
+    @staticmethod
+    def stored_step(volume: Any) -> Step | None:
+        """What a reopened scene holds for a volume."""
+        nodes = Nodes(volume)
+        stored, corrections = nodes.find(RESULT_ROLE), nodes.find("corrections")
+        if not stored:
+            return None
+        text = stored.GetText()
+        result = result_from_text(text, corrections.GetText() if corrections else "")
+        return Step(result, text, stored.GetAttribute(_FLIPPED) == "True")
+
+    @property
+    def result(self) -> Result:
+        return self.step.result
+
+    @property
+    def has_edits(self) -> bool:
+        return self.maps.are_edited
+
+    @property
+    def can_undo(self) -> bool:
+        return bool(self._done) or self.has_edits
+
+    @property
+    def can_redo(self) -> bool:
+        return bool(self._undone) and not self.has_edits
+
+    @property
+    def patient(self) -> str:
+        return self._stored().GetAttribute(_PATIENT) or ""
+
+    @patient.setter
+    def patient(self, key: str) -> None:
+        self._stored().SetAttribute(_PATIENT, key)
+
+    @property
+    def known_corrections(self) -> list[str]:
+        """Digests of the corrections that came from a folder or went to one, which an export may replace."""
+        return (self._stored().GetAttribute(_KNOWN) or "").split()
+
+    def remember_corrections(self) -> None:
+        self._stored().SetAttribute(_KNOWN, " ".join({*self.known_corrections, corrections_digest(self.result)}))
+
+    def start(self) -> None:
+        """Draw for the first time. Segmentations that a reopened scene holds may have been edited."""
+        self.take_edits()
+        if not self._drawn:
+            self._draw()
+
+    def add_pins(self, pins: Iterable[Pin], *, without: Pin | None = None) -> None:
+        self.take_edits()
+        self.go_to(replace(self.step, result=self._with_pins(pins, without)))
+
+    def preview_pins(self, pins: Iterable[Pin], *, without: Pin | None = None) -> Result:
+        """Show what `add_pins` would give, during a drag. The result itself stays as it is."""
+        self.take_edits()
+        previewed = self._with_pins(pins, without)
+        self._draw(replace(self.step, result=previewed))
+        return previewed
+
+    def end_preview(self) -> None:
+        if self._drawn is not self.step:
+            self._draw()
+
+    def redraw(self) -> None:
+        """Bring back any node that was deleted."""
+        self.take_edits()
+        self._draw()
+
+    def clear_corrections(self) -> None:
+        self.take_edits()
+        if self.result.corrections:
+            self.go_to(replace(self.step, result=self.result.automatic))
+
+    def take_edits(self) -> None:
+        if not self.has_edits:
+            return
+        edited, notes = self.maps.with_edits(self.result, self.placement)
+        if edited.corrections == self.result.corrections:
+            self._draw(note=" ".join(notes))
+        else:
+            note = " ".join(["Your edits in Segment Editor are now in the result and the density.", *notes])
+            self.go_to(replace(self.step, result=edited), note=note)
+
+    def go_to(self, step: Step, *, note: str = "") -> None:
+        """Make `step` the current one, in a way that can be undone. Take edits first."""
+        self._done = [*self._done[1 - _UNDO_STEPS :], self.step]
+        self.step, self._undone = step, []
+        self._draw(note=note)
+
+    def undo(self) -> None:
+        self._move(from_done=True)
+
+    def redo(self) -> None:
+        self._move(from_done=False)
+
+    def close(self) -> None:
+        for observer in (self, *self.maps.all):
+            observer.removeObservers()
+
+    def _move(self, *, from_done: bool) -> None:
+        self.take_edits()
+        source, target = (self._done, self._undone) if from_done else (self._undone, self._done)
+        if source:
+            target.append(self.step)
+            self.step = source.pop()
+            self._draw()
+
+    def _with_pins(self, pins: Iterable[Pin], without: Pin | None) -> Result:
+        return self.result.with_pins([*(pin for pin in self.result.corrections.pins if pin is not without), *pins])
+
+    def _draw(self, preview: Step | None = None, *, note: str = "", afresh: bool = False) -> None:
+        step = preview or self.step
+        if not self._drawn or self._drawn.text is not step.text or not self.nodes.find(RESULT_ROLE):
+            self.placement, afresh = replace(self.placement, scan=step.result.scan, is_flipped=step.is_flipped), True
+            self._stored().SetText(step.text)
+            self._stored().SetAttribute(_FLIPPED, str(step.is_flipped))
+        earlier = None if afresh or not self._drawn else self._drawn.result
+        self.maps.draw(step.result, self.placement, afresh=afresh)
+        drawings.draw_surfaces(self.nodes, step.result, self.placement, earlier)
+        drawings.draw_pins(self.nodes, step.result, self.placement, earlier)
+        self._drawn = step
+        if not preview:
+            self.nodes.need("corrections", "vtkMRMLTextNode", _in_own_file).SetText(corrections_text(step.result))
+            drawings.draw_table(self.nodes, step.result.measurements)
+            self._on_change(note)
+
+    def _stored(self) -> Any:
+        return self.nodes.need(RESULT_ROLE, "vtkMRMLTextNode", _in_own_file)
+
+    def _note_edit(self) -> None:
+        drawings.draw_table(self.nodes, self.result.measurements, is_out_of_date=True)
+        self._on_change("")
+
+    def _follow_volume(self, *_: Any) -> None:
+        """A volume that was resampled, as by hardening a curved transform, no longer says where the result lies."""
+        if self._drawn and self.placement.fits(self.volume) and not self.placement.is_where(self.volume):
+            self.take_edits()
+            self.placement = Placement.of(self.volume, self.result.scan, self.step.is_flipped)
+            self._draw(afresh=True)
+
+
+def _in_own_file(text_node: Any) -> None:
+    text_node.SetForceCreateStorageNode(text_node.CreateStorageNodeAlways)

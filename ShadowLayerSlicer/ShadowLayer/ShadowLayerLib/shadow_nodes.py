@@ -1,0 +1,88 @@
+"""The shadows of a picture, a clip or a volume in the scene."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+import slicer
+from shadowlayer.io.scan import FileGrid
+from ShadowLayerLib import drawings, views
+from ShadowLayerLib.matrices import flip_matrix, grid_matrix
+from ShadowLayerLib.node_facts import ijk_to_ras, voxels_of
+from ShadowLayerLib.nodes import Nodes
+
+LOST_ROLE, MASK_ROLE, FREE_ROLE = "brightness lost to shadow", "shadow mask", "shadow-free estimate"
+
+
+def browser_of(volume: Any) -> Any:
+    """The sequence browser that plays a clip through this node, if one does."""
+    browsers = slicer.util.getNodesByClass("vtkMRMLSequenceBrowserNode")
+    return next((browser for browser in browsers if browser.IsProxyNodeID(volume.GetID())), None)
+
+
+def clip_frames(volume: Any) -> np.ndarray | None:
+    """All frames of the 2D clip that a node plays; None if it plays none."""
+    browser = browser_of(volume)
+    if not browser or len(voxels_of(volume)) > 1:
+        return None
+    sequence = browser.GetSequenceNode(volume)
+    frames = [voxels_of(sequence.GetNthDataNode(index)) for index in range(sequence.GetNumberOfDataNodes())]
+    return np.concatenate(frames) if len(frames) > 1 and len({frame.shape for frame in frames}) == 1 else None
+
+
+def draw_shadows(volume: Any, folder: Path, outcome: dict[str, Any], *, is_clip: bool) -> None:
+    nodes = Nodes(volume)
+    whole, part = (grid_matrix(FileGrid(**outcome[name])) for name in ("input_grid", "grid"))
+    file_to_ijk = flip_matrix(volume.GetImageData().GetDimensions()[2]) if outcome["is_flipped"] else np.eye(4)
+    matrix = ijk_to_ras(volume) @ file_to_ijk @ np.linalg.inv(whole) @ part
+    images = [
+        (LOST_ROLE, 1 - np.load(folder / "transmission.npy"), "vtkMRMLScalarVolumeNode"),
+        (MASK_ROLE, np.load(folder / "mask.npy"), "vtkMRMLLabelMapVolumeNode"),
+        (FREE_ROLE, np.load(folder / "shadow_free.npy"), "vtkMRMLScalarVolumeNode"),
+    ]
+    for role, values, class_name in images:
+        node = drawings.draw_volume(nodes, role, values[:1] if is_clip else values, matrix, class_name)
+        if is_clip:
+            _play_along(nodes, role, values)
+    views.colour_shadows(nodes.find(LOST_ROLE))
+    nodes.find(MASK_ROLE).GetDisplayNode().SetAndObserveColorNodeID("vtkMRMLColorTableNodeLabels")
+    node.SetDescription("The texture in shadows is invented. It is not for diagnosis or measurement.")
+    if (source := volume.GetDisplayNode()) and volume.GetClassName() == node.GetClassName():
+        node.GetDisplayNode().SetAutoWindowLevel(False)
+        node.GetDisplayNode().SetWindowLevel(source.GetWindow(), source.GetLevel())
+
+
+def _play_along(nodes: Nodes, role: str, frames: np.ndarray) -> None:
+    browser, proxy = browser_of(nodes.volume), nodes.find(role)
+    clip, sequence = browser.GetSequenceNode(nodes.volume), nodes.need(f"{role} clip", "vtkMRMLSequenceNode")
+    frame_node = getattr(slicer, proxy.GetClassName())()
+    frame_node.CopyOrientation(proxy)
+    with slicer.util.NodeModify(sequence):
+        sequence.RemoveAllDataNodes()
+        sequence.SetIndexName(clip.GetIndexName())
+        sequence.SetIndexUnit(clip.GetIndexUnit())
+        sequence.SetIndexType(clip.GetIndexType())
+        for index, frame in enumerate(frames):
+            slicer.util.updateVolumeFromArray(frame_node, frame[None])
+            sequence.SetDataNodeAtValue(frame_node, clip.GetNthIndexValue(index))
+    if not browser.IsSynchronizedSequenceNode(sequence):
+        browser.AddProxyNode(proxy, sequence, False)
+    slicer.modules.sequences.logic().UpdateProxyNodesFromSequences(browser)
+
+
+def has_shadows(volume: Any) -> bool:
+    return bool(volume and Nodes(volume).find(LOST_ROLE))
+
+
+def show_shadows(volume: Any, choice: int) -> None:
+    """0 shows the image alone, 1 its shadows over it, and 2 the estimate without them."""
+    nodes = Nodes(volume)
+    lost, mask, free = (nodes.find(role) for role in (LOST_ROLE, MASK_ROLE, FREE_ROLE))
+    for widget in views.slice_widgets():
+        composite = widget.mrmlSliceCompositeNode()
+        composite.SetBackgroundVolumeID((free if choice == 2 and free else volume).GetID())
+        composite.SetForegroundVolumeID(lost.GetID() if choice == 1 and lost else None)
+        composite.SetForegroundOpacity(views.OVERLAY_OPACITY)
+        composite.SetLabelVolumeID(mask.GetID() if choice == 1 and mask else None)
+        widget.mrmlSliceNode().SetUseLabelOutline(True)

@@ -1,0 +1,180 @@
+"""Correcting with the mouse in the slice views: click, draw, drag a pin, or remove one."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Any
+
+import numpy as np
+import qt
+
+import slicer
+from shadowlayer.corrections.pins import Pin
+from shadowlayer.layers.reading import locate
+from shadowlayer.layers.result import Result
+from ShadowLayerLib import drawings
+from ShadowLayerLib.review import Review
+from ShadowLayerLib.views import slice_widgets
+
+_GRAB_PIXELS = 10
+_SHAKE_PIXELS = 4
+_BEFORE_SLICERS_OWN = 1.0
+
+
+@dataclass
+class _Gesture:
+    """From a press to its release. `held` is the pin that is being dragged, if one is."""
+
+    view: Any
+    held: Pin | None
+    pixels: list[tuple[int, int]] = field(default_factory=list)
+
+    @property
+    def has_moved(self) -> bool:
+        return bool(np.ptp(self.pixels, axis=0).max() > _SHAKE_PIXELS)
+
+
+class CorrectionTool:
+    """While it is on, a plain left button corrects. All else, such as scrolling, panning and zooming, stays Slicer's.
+
+    Args:
+        on_preview: Called during a drag with the result that letting go would give.
+    """
+
+    def __init__(self, on_preview: Callable[[Result], None], tell: Callable[[str], None]) -> None:
+        self._on_preview, self._tell = on_preview, tell
+        self._review: Review | None = None
+        self.boundary = 0
+        self._tags: dict[tuple[Any, str], int] = {}
+        self._gesture: _Gesture | None = None
+        self._removed_a_pin = False
+        # A mouse reports far more often than a surface can be solved, so only its latest place is shown.
+        self._timer = qt.QTimer()
+        self._timer.setSingleShot(True)
+        self._timer.connect("timeout()", self._show_gesture)
+
+    def start(self, review: Review, boundary: int) -> None:
+        self.stop()
+        self._review, self.boundary = review, boundary
+        handlers = {
+            "LeftButtonPressEvent": self._press,
+            "MouseMoveEvent": self._move,
+            "LeftButtonReleaseEvent": self._release,
+            "RightButtonPressEvent": self._remove,
+            "RightButtonReleaseEvent": lambda *_: self._removed_a_pin,
+        }
+        for widget in slice_widgets():
+            interactor = widget.sliceView().interactorObserver().GetInteractor()
+            widget.sliceView().setViewCursor(qt.QCursor(qt.Qt.CrossCursor))
+            for event, handler in handlers.items():
+                observer = partial(self._dispatch, handler, widget)
+                self._tags[interactor, event] = interactor.AddObserver(event, observer, _BEFORE_SLICERS_OWN)
+
+    def stop(self) -> None:
+        """A gesture that is under way is dropped."""
+        self.drop_gesture()
+        for (interactor, _), tag in self._tags.items():
+            interactor.RemoveObserver(tag)
+        for widget in slice_widgets() if self._tags else ():
+            widget.sliceView().unsetViewCursor()
+        self._review, self.boundary, self._tags = None, 0, {}
+
+    def drop_gesture(self) -> None:
+        if self._end_gesture() and self._review:
+            self._review.end_preview()
+
+    def _dispatch(self, handler: Callable[..., bool], widget: Any, interactor: Any, event: str) -> None:
+        command = interactor.GetCommand(self._tags[interactor, event])
+        command.SetAbortFlag(handler(self._review, widget, interactor))
+
+    def _press(self, review: Review, widget: Any, interactor: Any) -> bool:
+        if not _is_for_us(review, widget, interactor):
+            return False
+        view, pixel = widget.mrmlSliceNode(), interactor.GetEventPosition()
+        near = _pin_near(review, view, pixel)
+        self._gesture = _Gesture(view, near if near and len(near.points_mm) == 1 else None, [pixel])
+        return True
+
+    def _move(self, _review: Review, widget: Any, interactor: Any) -> bool:
+        if self._gesture and self._gesture.view is widget.mrmlSliceNode():
+            self._gesture.pixels.append(interactor.GetEventPosition())
+            if not self._timer.isActive():
+                self._timer.start(0)
+        return False
+
+    def _show_gesture(self) -> None:
+        review, gesture = self._review, self._gesture
+        if not (review and gesture and gesture.has_moved):
+            return
+        pins = self._pins_of(review, gesture)
+        if not gesture.held:
+            self._draw_stroke(review, [dot for pin in pins for dot in drawings.dots_of(pin)])
+        elif pins:
+            self._on_preview(review.preview_pins(pins, without=gesture.held))
+
+    def _release(self, review: Review, _widget: Any, _interactor: Any) -> bool:
+        gesture = self._end_gesture()
+        if not gesture:
+            return False
+        pins = self._pins_of(review, gesture)
+        if not pins:
+            review.end_preview()
+            self._tell("That is outside the scan, so nothing was changed.")
+            return True
+        review.add_pins(
+            pins, without=gesture.held if gesture.held and gesture.held.boundary == pins[0].boundary else None
+        )
+        places = [locate(review.result, point) for pin in pins for point in drawings.dots_of(pin)[::4]]
+        if not any(place and place.layer for place in places):
+            self._tell("No tissue was seen there, so the pin shows no layers. To add some, edit in Segment Editor.")
+        return True
+
+    def _remove(self, review: Review, widget: Any, interactor: Any) -> bool:
+        is_free = not self._gesture and _is_for_us(review, widget, interactor)
+        pin = _pin_near(review, widget.mrmlSliceNode(), interactor.GetEventPosition()) if is_free else None
+        self._removed_a_pin = pin is not None
+        if pin:
+            review.add_pins([], without=pin)
+        return self._removed_a_pin
+
+    def _pins_of(self, review: Review, gesture: _Gesture) -> list[Pin]:
+        """One for each part of a stroke that lies in the scan. A dragged pin keeps its own boundary."""
+        is_dragged = gesture.held and gesture.has_moved
+        pixels = gesture.pixels if gesture.has_moved and not gesture.held else gesture.pixels[-1:]
+        xy_to_ras = slicer.util.arrayFromVTKMatrix(gesture.view.GetXYToRAS())
+        points_mm = review.placement.from_world(np.array(pixels) @ xy_to_ras[:3, :2].T + xy_to_ras[:3, 3])
+        runs = np.flatnonzero(np.diff(review.placement.holds(points_mm), prepend=False, append=False)).reshape(-1, 2)
+        boundary = gesture.held.boundary if gesture.held and is_dragged else self.boundary
+        return [Pin.at(boundary, points_mm[start:stop]) for start, stop in runs]
+
+    def _end_gesture(self) -> _Gesture | None:
+        gesture, self._gesture = self._gesture, None
+        self._timer.stop()
+        if gesture and self._review and self._review.nodes.find(drawings.STROKE_ROLE):
+            self._draw_stroke(self._review, [])
+        return gesture
+
+    def _draw_stroke(self, review: Review, dots_mm: list[np.ndarray]) -> None:
+        colour = drawings.boundary_colour(self.boundary)
+        drawings.draw_points(review.nodes, drawings.STROKE_ROLE, review.placement, dots_mm, colour)
+
+
+def _is_for_us(review: Review, widget: Any, interactor: Any) -> bool:
+    """Not in a view of another image or of the slab, which has no depth, and not in another of Slicer's mouse modes."""
+    mode = slicer.app.applicationLogic().GetInteractionNode()
+    has_key = interactor.GetShiftKey() or interactor.GetControlKey() or interactor.GetAltKey()
+    shows_scan = widget.mrmlSliceCompositeNode().GetBackgroundVolumeID() == review.volume.GetID()
+    return shows_scan and not has_key and mode.GetCurrentInteractionMode() == mode.ViewTransform
+
+
+def _pin_near(review: Review, view: Any, pixel: tuple[int, int]) -> Pin | None:
+    """The nearest pin that is drawn in this slice, within reach of the pointer."""
+    ras_to_xy = np.linalg.inv(slicer.util.arrayFromVTKMatrix(view.GetXYToRAS()))
+    reach = _GRAB_PIXELS * max(1, view.GetDimensions()[0] / 800)
+    nearest = None
+    for pin in review.result.corrections.pins:
+        xyz = review.placement.to_world(drawings.dots_of(pin)) @ ras_to_xy[:3, :3].T + ras_to_xy[:3, 3]
+        distance = np.linalg.norm(xyz[:, :2] - pixel, axis=1).min(where=np.abs(xyz[:, 2]) <= 0.5, initial=np.inf)
+        if distance <= reach:
+            nearest, reach = pin, distance
+    return nearest

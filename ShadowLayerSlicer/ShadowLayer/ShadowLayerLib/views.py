@@ -1,0 +1,172 @@
+"""What the slice and 3D views show of a result."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+import slicer
+from shadowlayer.io.decoded import to_grey
+from shadowlayer.layers.reading import parenchyma_slab, uncertainty_bands
+from ShadowLayerLib import drawings
+from ShadowLayerLib.node_facts import voxels_of
+from ShadowLayerLib.nodes import is_own, own_nodes, source_of
+from ShadowLayerLib.review import Review
+
+OVERLAYS = (None, "shadow", "uncertainty")
+SLAB_ROLE = "parenchyma slab"
+OVERLAY_OPACITY = 0.45
+_UNCERTAINTY_MM = (0.75, 4.0)
+_FAINTEST_SHADOW = 0.25
+
+
+@dataclass(frozen=True)
+class Shown:
+    layers: bool = True
+    fibroglandular: bool = True
+    surfaces: bool = True
+    slab: bool = False
+    overlay: str | None = None
+
+
+def slice_widgets() -> Iterator[Any]:
+    manager = slicer.app.layoutManager()
+    return (manager.sliceWidget(name) for name in (manager.sliceViewNames() if manager else ()))
+
+
+def show_volume(volume: Any) -> None:
+    """Put a volume in the slice views, and take away all that was made from any other."""
+    for node in own_nodes():
+        if source_of(node) is not volume and node.IsA("vtkMRMLDisplayableNode") and not node.IsA("vtkMRMLVolumeNode"):
+            node.SetDisplayVisibility(False)
+    for widget in slice_widgets():
+        composite = widget.mrmlSliceCompositeNode()
+        for layer in ("Foreground", "Label"):
+            shown = _node(getattr(composite, f"Get{layer}VolumeID")())
+            if is_own(shown) and source_of(shown) is not volume:
+                getattr(composite, f"Set{layer}VolumeID")(None)
+        if volume and source_of(_node(composite.GetBackgroundVolumeID())) is not volume:
+            composite.SetBackgroundVolumeID(volume.GetID())
+            widget.sliceLogic().FitSliceToBackground()
+
+
+def face_volume(volume: Any) -> None:
+    """Turn the slice views to the volume's own planes, without which a picture may be seen edge on."""
+    parent = volume.GetParentTransformNode()
+    if parent is None or parent.IsTransformToWorldLinear():
+        for widget in slice_widgets():
+            widget.mrmlSliceNode().RotateToVolumePlane(volume)
+
+
+def face_surfaces(review: Review) -> None:
+    """From the side and a little above. Seen from the skin, the first surface would hide the other two."""
+    extent_mm = review.result.scan.extent_mm
+    middle, sweep, depth, lateral = review.placement.to_world(extent_mm / 2 + np.eye(4, 3, -1))
+    eye = middle - extent_mm.max() * (1.9 * (sweep - middle) + 0.45 * (depth - middle) + 0.7 * (lateral - middle))
+    for view in () if review.result.scan.is_picture else slicer.util.getNodesByClass("vtkMRMLViewNode"):
+        if camera := slicer.modules.cameras.logic().GetViewActiveCameraNode(view):
+            camera.SetFocalPoint(*middle)
+            camera.SetPosition(*eye)
+            camera.SetViewUp(*(middle - depth))
+            camera.ResetClippingRange()
+
+
+def show_segments(review: Review, shown: Shown) -> None:
+    """All that is quick to show."""
+    wanted = dict.fromkeys(drawings.SURFACE_ROLES, shown.surfaces) | {"fibroglandular": shown.fibroglandular}
+    transient = (*drawings.PIN_ROLES, drawings.STROKE_ROLE, drawings.MARK_ROLE)
+    wanted |= dict.fromkeys(("layers", "painted out", *transient), shown.layers)
+    for role, is_wanted in wanted.items():
+        if node := review.nodes.find(role):
+            node.SetDisplayVisibility(is_wanted)
+
+
+def show_images(review: Review, shown: Shown) -> None:
+    """The overlay and the slab, which are made only when they are wanted, since they take a while."""
+    overlay = _overlay(review, shown.overlay) if shown.overlay else None
+    has_slab = shown.slab and not review.result.scan.is_picture and review.placement.fits(review.volume)
+    slab, coronal = (_slab(review), _coronal_view(review)) if has_slab else (None, None)
+    ours = [node.GetID() for role in OVERLAYS[1:] if (node := review.nodes.find(str(role)))]
+    old_slab = review.nodes.find(SLAB_ROLE)
+    for widget in slice_widgets():
+        composite, is_coronal = widget.mrmlSliceCompositeNode(), widget.mrmlSliceNode() is coronal
+        if slab and is_coronal:
+            composite.SetBackgroundVolumeID(slab.GetID())
+        elif old_slab and composite.GetBackgroundVolumeID() == old_slab.GetID():
+            composite.SetBackgroundVolumeID(review.volume.GetID())
+        if overlay and not is_coronal:
+            composite.SetForegroundVolumeID(overlay.GetID())
+            composite.SetForegroundOpacity(OVERLAY_OPACITY)
+        elif composite.GetForegroundVolumeID() in ours:
+            composite.SetForegroundVolumeID(None)
+    # The slab has no one depth, so the labels of a single slice would mislead over it.
+    views = slicer.util.getNodesByClass("vtkMRMLAbstractViewNode")
+    for segments in review.maps.all:
+        if segments.node:
+            segments.node.GetDisplayNode().SetViewNodeIDs(
+                [view.GetID() for view in views if slab and view is not coronal]
+            )
+
+
+def shows_slab(review: Review, view: Any) -> bool:
+    slab = review.nodes.find(SLAB_ROLE)
+    composites = (widget.mrmlSliceCompositeNode() for widget in slice_widgets() if widget.mrmlSliceNode() is view)
+    return bool(slab) and any(composite.GetBackgroundVolumeID() == slab.GetID() for composite in composites)
+
+
+def jump_to(world: np.ndarray) -> None:
+    for widget in slice_widgets():
+        view = widget.mrmlSliceNode()
+        view.JumpSliceByOffsetting(*world)
+        x, y, _, _ = np.linalg.inv(slicer.util.arrayFromVTKMatrix(view.GetXYToRAS())) @ (*world, 1)
+        if not (0 <= x < view.GetDimensions()[0] and 0 <= y < view.GetDimensions()[1]):
+            view.JumpSliceByCentering(*world)
+
+
+def colour_shadows(volume: Any) -> None:
+    """Of a volume that holds the share of the brightness that is lost."""
+    drawings.colour_overlay(volume, "Blue", (-1.0, 0.7), (_FAINTEST_SHADOW, 1.0))
+
+
+def _overlay(review: Review, role: str) -> Any:
+    result = review.result
+    matrix = review.placement.covering(result.scan.image.shape)
+    if role == "shadow":
+        volume = drawings.draw_volume(review.nodes, role, 1 - result.transmission.values / np.float32(255), matrix)
+        colour_shadows(volume)
+    else:
+        volume = drawings.draw_volume(review.nodes, role, uncertainty_bands(result), matrix)
+        drawings.colour_overlay(volume, "Iron", (-1.0, _UNCERTAINTY_MM[1]), (_UNCERTAINTY_MM[0], 1000))
+    return volume
+
+
+def _slab(review: Review) -> Any:
+    """One voxel that spans the whole depth, so that the coronal view shows it wherever its slider stands."""
+    voxels, placement = voxels_of(review.volume), review.placement
+    grey = placement.in_file_order(to_grey(voxels) if voxels.ndim == 4 else voxels)
+    means = parenchyma_slab(review.result, review.result.scan.geometry.beam_view(grey))
+    low, middle, high = np.nanpercentile(means, [16, 50, 84]) if np.isfinite(means).any() else (0, 0.5, 1)
+    black, white = middle + 2.2 * (high - low) * np.array([-1, 1])
+    values = np.nan_to_num(means, nan=black)[:, None]
+    is_new = not review.nodes.find(SLAB_ROLE)
+    volume = drawings.draw_volume(review.nodes, SLAB_ROLE, values, placement.covering(values.shape))
+    if is_new:
+        volume.GetDisplayNode().SetAutoWindowLevel(False)
+        volume.GetDisplayNode().SetWindowLevelMinMax(black, white)
+    return volume
+
+
+def _coronal_view(review: Review) -> Any:
+    """The slice node that looks most nearly along the beams."""
+    middle = review.result.scan.extent_mm / 2
+    skin, depth = review.placement.to_world([middle * (1, 0, 1), middle])
+
+    def alignment(view: Any) -> float:
+        return abs(slicer.util.arrayFromVTKMatrix(view.GetSliceToRAS())[:3, 2] @ (depth - skin))
+
+    return max((widget.mrmlSliceNode() for widget in slice_widgets()), key=alignment, default=None)
+
+
+def _node(node_id: str | None) -> Any:
+    return slicer.mrmlScene.GetNodeByID(node_id) if node_id else None
