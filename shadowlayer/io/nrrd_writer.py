@@ -1,42 +1,17 @@
 """Images and Slicer segmentations as NRRD files."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
-import SimpleITK as sitk
 
-from shadowlayer.errors import OutputError
+from shadowlayer.io.nrrd_stream import write_nrrd as write_nrrd
 from shadowlayer.io.scan import FileGrid
 from shadowlayer.layers.segments import EXCLUDED_SEGMENT, FIBROGLANDULAR_SEGMENT, LAYER_SEGMENTS, Segment
 
 LAYERS_FILE = "layers.seg.nrrd"
 FIBROGLANDULAR_FILE = "fibroglandular.seg.nrrd"
 EXCLUDED_FILE = "excluded.seg.nrrd"
-
-
-def write_nrrd(path: Path, array: np.ndarray, grid: FileGrid, fields: Mapping[str, str]) -> None:
-    """Write `array`, which is in the file's order, with `fields` as custom header fields."""
-    image = sitk.GetImageFromArray(array)
-    image.SetSpacing(grid.spacing)
-    image.SetOrigin(grid.origin)
-    image.SetDirection(grid.direction)
-    for key, value in fields.items():
-        image.SetMetaData(key, value)
-    try:
-        sitk.WriteImage(image, str(path), useCompression=True, compressionLevel=2)
-    except RuntimeError as error:
-        raise OutputError(f"{path.name} could not be written; is the disk full?") from error
-    _check_whole(path, array.nbytes)
-
-
-def _check_whole(path: Path, size: int) -> None:
-    """ITK misses a disk that fills during its last buffer. A whole gzip stream ends with its unpacked size."""
-    with path.open("rb") as file:
-        file.seek(0, 2)
-        file.seek(max(0, file.tell() - 4))
-        if int.from_bytes(file.read(), "little") != size % 2**32:
-            raise OutputError(f"{path.name} could not be written; is the disk full?")
 
 
 def write_layers(folder: Path, labels: np.ndarray, grid: FileGrid) -> None:

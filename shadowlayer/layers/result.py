@@ -140,11 +140,16 @@ class Result:
         """
         return self.with_corrections(earlier.corrections.carried(earlier.scan, self.scan))
 
-    def save(self, folder: str | Path) -> Path:
-        """Write the label maps, the measurements, the report and this result into `folder`, whole or not at all."""
+    def save(self, folder: str | Path, *, nifti: bool = False, dicom: str | Path | None = None) -> Path:
+        """Write the label maps, the measurements, the report and this result into `folder`, whole or not at all.
+
+        Args:
+            nifti: Also write the label maps as NIfTI.
+            dicom: The DICOM file or folder that was parsed. Also write Segmentations and a measurement report of it.
+        """
         from shadowlayer.io.result_folder import save_result  # It imports this module.
 
-        save_result(self, Path(folder))
+        save_result(self, Path(folder), nifti=nifti, dicom=dicom)
         return Path(folder)
 
     @cached_property
