@@ -26,6 +26,11 @@ from shadowlayer_monai.shadows.search import train
 from shadowlayer_monai.shadows.synthetic import RandSyntheticShadow
 
 
+def two_rounds(runs: Path, name: str, **options: Any) -> Networks:
+    teacher = train(runs / "first-round" / name, ["shadows_shipped.yaml"], **options)
+    return Networks(train(runs / name, ["shadows_shipped.yaml"], teacher=str(teacher), **options))
+
+
 def dices(pictures: list[Picture], **options: Any) -> list[float]:
     """Of each picture that has an outlined shadow, at its own size."""
     outlined = (picture.read() for picture in pictures if picture.label is not None)
@@ -36,24 +41,22 @@ def dices(pictures: list[Picture], **options: Any) -> list[float]:
     ]
 
 
-def injection_errors(pictures: list[Picture], networks: Networks) -> list[float]:
-    """For a sector or band in each labelled picture: the mean error in its core, over unshadowed tissue."""
+def injection_errors(pictures: list[Picture], networks: Networks) -> list[tuple[float, float]]:
+    """For a sector or band in each labelled picture: the mean error in its core, and outside it, in unshadowed tissue.
+
+    The first alone would reward an estimate that is dark everywhere.
+    """
     synthetic, errors = RandSyntheticShadow(("sector", "band"), core=(0.1, 0.8)), []
     synthetic.set_random_state(1)
     for scan, real in (picture.read() for picture in pictures if picture.label is not None):
         pixels = scan.voxels[0]
         shadow = resize_plane(synthetic(np.ones((FRAME_SIZE, FRAME_SIZE)))[1], pixels.shape)
-        tissue = resize_plane(resize_plane(pixels, (32, 32)), pixels.shape) > 25
-        core = (shadow < min(0.9, shadow.min() + 0.02)) & tissue & ~np.asarray(real)
+        tissue = (resize_plane(resize_plane(pixels, (32, 32)), pixels.shape) > 25) & ~np.asarray(real)
+        core, clear = (shadow < min(0.9, shadow.min() + 0.02)) & tissue, (shadow > 0.999) & tissue
         if core.mean() > 0.01:
             darkened = shadowlayer.Scan.from_array(np.rint(pixels * shadow).astype(np.uint8)[None], (1, 1, 1))
-            errors.append(
-                float(
-                    np.abs(shadowlayer.estimate_shadows(darkened, bundle=networks).transmission()[0] - shadow)[
-                        core
-                    ].mean()
-                )
-            )
+            error = np.abs(shadowlayer.estimate_shadows(darkened, bundle=networks).transmission()[0] - shadow)
+            errors.append((float(error[core].mean()), float(error[clear].mean())))
     return errors
 
 
@@ -114,15 +117,15 @@ def main() -> None:
     results: dict[str, list[float]] = defaultdict(list)
     masses: dict[bool, list[tuple[float, float, float]]] = {True: [], False: []}
     for fold in options.folds:
-        networks = Networks(
-            train(options.runs / f"fold-{fold}", ["shadows_shipped.yaml"], held_out_folds=[fold], **shared, **sources)
-        )
+        networks = two_rounds(options.runs, f"fold-{fold}", held_out_folds=[fold], **shared, **sources)
         for name, pictures in (("fetal", fetal), ("breast", breast)):
             unseen = [picture for picture in pictures if picture.fold == fold]
             scores = dices(unseen, bundle=networks)
             report(f"Fold {fold}: Dice, {name}", scores)
             results[f"Dice, {name}"] += scores
-            results[f"Error of injected transmission, {name}"] += injection_errors(unseen, networks)
+            for inside, outside in injection_errors(unseen, networks):
+                results[f"Error of transmission in injected shadows, {name}"].append(inside)
+                results[f"Error of transmission outside them, {name}"].append(outside)
         for tracing in tracings:
             if tracing.fold == fold and (feature := posterior[tracing.picture.stem]) != "not applicable":
                 masses[feature in ("shadowing", "combined")].append(under_mass(tracing, networks))
@@ -135,7 +138,7 @@ def main() -> None:
         aucs.round(3),
     )
     if not options.folds_only:
-        networks = Networks(train(options.runs / "fetal-only", ["shadows_shipped.yaml"], **shared))
+        networks = two_rounds(options.runs, "fetal-only", **shared)
         report("Dice on breast pictures, trained on fetal frames alone", dices(breast, bundle=networks))
         report("Dice on breast pictures, random walk", dices(breast, method="random-walk"))
         for method in ("network", "random-walk", "geometric"):

@@ -6,20 +6,25 @@
 pictures_dir: null # the traced breast pictures
 tracings_dir: $@bundle_root + '/recipe'
 phantoms_dir: null
+teacher: null # a first round's bundle: it gives the starting weights, and outlines the unlabelled frames
 cache_dir: $@output_dir + '/cache'
 validation_folds: []
 encoder_weights: timm/resnet18.a1_in1k
 epochs: 10
-steps_per_epoch: 500
+steps_per_epoch: 350
 batch_size: 12
 learning_rate: 0.002
-shares: {labelled: 0.52, unlabelled: 0.12, breast: 0.24, phantoms: 0.12}
+shares: {labelled: 0.38, unlabelled: 0.32, breast: 0.21, phantoms: 0.09}
 shapes: [sector, band, beam]
-shadow::core: [0.0, 0.8]
+shadow::core: [0.02, 0.85]
 
 network_def:
   _target_: shadowlayer_monai.shadows.networks.ShadowNet
-start_network: $pretrained.start_encoder(@network, @encoder_weights)
+  attention: 2
+threshold: 0.35 # of the detection output, unless validation_folds choose one
+start_network:
+  - $pretrained.start_shadows(@network, @encoder_weights, @teacher)
+  - $@network.threshold.fill_(@threshold)
 loss:
   _target_: shadowlayer_monai.shadows.losses.ShadowNetLoss
 optimizer::_target_: torch.optim.AdamW
@@ -33,10 +38,16 @@ lr_scheduler:
   cycle_momentum: false
 
 breast_pictures: $frames.traced_pictures(tracings.list_tracings(@pictures_dir, @tracings_dir))
-train::preprocessing:
-  _target_: shadowlayer_monai.shadows.varied_sampling.RandVariedSample
-  frames: "@training_frames"
-  breast: $frames.training_frames(@breast_pictures, [*@validation_folds, *@held_out_folds])
-  phantoms: $frames.phantom_frames(@phantoms_dir, @cache_dir)
+num_workers: 0
+train::preprocessing: $int # The loader only numbers the draws.
+train::prepare_batch:
+  _target_: shadowlayer_monai.shadows.varied_sampling.RandVariedBatch
+  sources:
+    labelled: $frames.having_labels(@training_frames, True)
+    unlabelled: $frames.outlined_by(@teacher, frames.having_labels(@training_frames, False))
+    breast: $frames.training_frames(@breast_pictures, [*@validation_folds, *@held_out_folds])
+    phantoms: $frames.phantom_frames(@phantoms_dir, @cache_dir)
   shares: "@shares"
   shadow: "@shadow"
+  device: "@device"
+  seed: "@seed"

@@ -1,7 +1,6 @@
 # Trains the shadow paper's auto-encoder on a folder with no labels, a few or many, and leaves a complete bundle in
-# output_dir. The optimiser's defaults are the paper's; its 10 epochs had about 1,200 steps each.
+# output_dir. The optimiser's defaults are the paper's; its 10 epochs had about 1,200 steps each. Run it again to resume.
 imports:
-  - $import operator
   - $import torch
   - $import shadowlayer.bundle as bundle
   - $import shadowlayer_monai.export as export
@@ -17,7 +16,7 @@ most_labels: null
 output_dir: runs/shadows
 
 device: $workflows.best_device()
-bfloat16: false
+bfloat16: null
 seed: 0
 epochs: 10
 steps_per_epoch: 1200
@@ -27,7 +26,7 @@ shadow_weight: 10 # of Eqs. 5 and 12
 whiteness_weight: 0.01 # of Eq. 6
 v_min: 0.1
 shapes: [sector] # [band] for a linear probe, or both
-num_workers: 0
+num_workers: null
 val_interval: 1
 
 pictures: $frames.list_pictures(@dataset_dir)
@@ -65,48 +64,35 @@ train:
     frames: "@samples"
     shadow: "@shadow"
   dataset:
-    _target_: Dataset
-    data: $range(@steps_per_epoch * @batch_size)
+    _target_: shadowlayer_monai.training.Draws
     transform: "@train::preprocessing"
-  dataloader:
-    _target_: DataLoader
-    dataset: "@train::dataset"
-    batch_size: "@batch_size"
-    num_workers: "@num_workers"
+    seed: "@seed"
+  prepare_batch: null
   inferer:
     _target_: shadowlayer_monai.training.TrainingInferer
     bfloat16: "@bfloat16"
   handlers:
-    - _target_: LrScheduleHandler
-      lr_scheduler: "@lr_scheduler"
-      epoch_level: false
-      print_lr: false
-    - _target_: CheckpointSaver
-      save_dir: $@output_dir + '/checkpoints'
-      save_dict: {network: "@network", optimizer: "@optimizer", lr_scheduler: "@lr_scheduler"}
-      save_interval: 1
-      n_saved: 1
     - _target_: ValidationHandler
       _disabled_: $not @validation_folds
       validator: "@validate::evaluator"
       interval: "@val_interval"
-    - _target_: StatsHandler
-      name: shadowlayer
-      tag_name: loss
-      iteration_log: $workflows.every(100)
-      output_transform: $operator.itemgetter('loss')
   trainer:
-    _target_: SupervisedTrainer
+    _target_: shadowlayer_monai.training.Trainer
     device: "@device"
     max_epochs: "@epochs"
-    train_data_loader: "@train::dataloader"
-    prepare_batch: {_target_: shadowlayer_monai.training.PrepareSlices}
+    epoch_length: "@steps_per_epoch"
+    dataset: "@train::dataset"
+    data_key: $frames.fingerprint(@samples)
+    batch_size: "@batch_size"
+    num_workers: "@num_workers"
+    prepare_batch: "@train::prepare_batch"
     network: "@network"
     inferer: "@train::inferer"
     loss_function: "@loss"
     optimizer: "@optimizer"
-    optim_set_to_none: true
-    decollate: false
+    lr_scheduler: "@lr_scheduler"
+    also_saved: {best_epoch: "@best_epoch"}
+    output_dir: "@output_dir"
     train_handlers: "@train::handlers"
 
 validate:

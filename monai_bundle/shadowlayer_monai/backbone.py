@@ -68,11 +68,42 @@ class _Up(nn.Module):
         return self.merge((functional.interpolate(self.coarse(features), scale_factor=2.0) + self.fine(skip)).relu_())
 
 
-class ResNetUNet(nn.Module):
-    """An encoder and a decoder that ends at half the size. Subclasses add their heads."""
+class _Attention(nn.Module):
+    """Lets every place look at every other, on a map of any size. A convolution tells it what lies next to what."""
 
-    def __init__(self) -> None:
+    HEADS = 3
+
+    def __init__(self, width: int) -> None:
         super().__init__()
+        self.nearby = nn.Conv2d(width, width, 3, padding=1, groups=width)
+        self.ask = nn.Sequential(nn.BatchNorm2d(width), nn.Conv2d(width, 3 * width, 1))
+        self.answer = nn.Conv2d(width, width, 1)
+        self.mix = nn.Sequential(conv_block(width, 2 * width, (1, 1)), nn.Conv2d(2 * width, width, 1))
+        # It starts as no change, so it can be added to a trained network.
+        for last in (self.nearby, self.answer, self.mix[-1]):
+            for parameter in last.parameters():
+                nn.init.zeros_(parameter)
+
+    def forward(self, features: Tensor) -> Tensor:
+        features = features + self.nearby(features)
+        asked = self.ask(features).flatten(2).transpose(1, 2).unflatten(2, (3, self.HEADS, -1))
+        query, key, value = asked.permute(2, 0, 3, 1, 4).unbind(0)
+        found = (query @ key.transpose(2, 3) * query.shape[-1] ** -0.5).softmax(-1) @ value
+        features = features + self.answer(found.transpose(2, 3).reshape(features.shape))
+        return features + self.mix(features)
+
+
+class ResNetUNet(nn.Module):
+    """An encoder and a decoder that ends at half the size. Subclasses add their heads.
+
+    Args:
+        attention: How many blocks of self-attention follow the decoder's first step.
+    """
+
+    def __init__(self, attention: int = 0) -> None:
+        super().__init__()
+        self.attention = attention
+        self.attend = nn.Sequential(*(_Attention(DECODER_WIDTHS[0]) for _ in range(attention)))
         self.encoder = ResNetEncoder()
         *skipped, deepest = ResNetEncoder.WIDTHS
         steps = zip(pairwise((deepest, *DECODER_WIDTHS)), reversed(skipped), strict=True)
@@ -84,7 +115,7 @@ class ResNetUNet(nn.Module):
         features = skips[-1]
         decoded = []
         for up, skip in zip(self.decoder, skips[-2::-1], strict=True):
-            features = up(features, skip)
+            features = up(features, skip) if decoded else self.attend(up(features, skip))
             decoded.append(features)
         return skips, decoded
 

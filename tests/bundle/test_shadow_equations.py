@@ -46,7 +46,8 @@ def test_eq_4_injection_multiplies(shape):
 
 
 def test_a_sector_fans_out_from_the_top_and_a_band_runs_straight_down():
-    sector = annular_sector(inner=0.25, length=0.5, direction=0, width=np.pi / 2) > 0
+    x = (torch.arange(128) + 0.5) / 128
+    sector = annular_sector(x[:, None], x, inner=0.25, length=0.5, direction=0, width=np.pi / 2).numpy() > 0
     assert sector.mean() == pytest.approx(np.pi / 4 * (0.75**2 - 0.25**2), abs=0.02)
     assert np.flatnonzero(sector[:, 64]).tolist() == list(range(32, 96))
     _, band = RandSyntheticShadow(["band"]).set_random_state(0)(np.ones((128, 128)))
@@ -88,7 +89,7 @@ OUTLINE = np.array([[1, 1, 0, 0, 0, 1, 0, 1]], bool)
 
 
 def test_eqs_9_and_10_leave_out_shadow_and_fluid():
-    assert labels.shadow_free_brightness(ROW, OUTLINE) == pytest.approx(0.5)
+    assert labels.shadow_free_brightness(ROW, OUTLINE).item() == pytest.approx(0.5)
 
 
 def test_eq_11_and_algorithm_1_give_each_shadow_one_level_of_at_most_1():
@@ -96,8 +97,8 @@ def test_eq_11_and_algorithm_1_give_each_shadow_one_level_of_at_most_1():
 
 
 def test_eq_8_is_recovered_where_the_tissue_is_even():
-    shadow = np.where(np.arange(40) < 20, 0.3, 1.0)[None].repeat(30, axis=0)
-    assert labels.local_label(0.6 * shadow, shadow < 1) == pytest.approx(shadow)
+    shadow = torch.where(torch.arange(40) < 20, 0.3, 1.0).expand(1, 1, 30, 40)
+    assert labels.local_label(0.6 * shadow, shadow < 1).numpy() == pytest.approx(shadow.numpy())
 
 
 def test_eqs_15_and_16_correlate_inside_the_outline():

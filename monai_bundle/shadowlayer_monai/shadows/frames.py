@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from shadowlayer import read
+from shadowlayer import Networks, estimate_shadows, read
 from shadowlayer.errors import InputError, naming
 from shadowlayer.io.names import scan_name, scans_in
 from shadowlayer.io.reader import decode
@@ -119,6 +119,24 @@ def training_frames(
         set() if most_labels is None else set([picture for picture in kept if picture.label is not None][most_labels:])
     )
     return [replace(picture.frame, mask=None) if picture in surplus else picture.frame for picture in kept]
+
+
+def having_labels(frames: Sequence[Frame], wanted: bool) -> list[Frame]:
+    return [frame for frame in frames if (frame.mask is not None) == wanted]
+
+
+def outlined_by(teacher: str | None, frames: Sequence[Frame]) -> list[Frame]:
+    """The frames with the shadows that the bundle `teacher` finds in them, or as they are without one."""
+    if teacher is None:
+        return list(frames)
+    networks = Networks(teacher)
+    scans = (Scan.from_array(frame.image[None], (1, 1, 1)) for frame in frames)
+    return [Frame(scan.voxels[0], 255 * estimate_shadows(scan, bundle=networks).mask()[0]) for scan in scans]
+
+
+def fingerprint(frames: Sequence[Frame]) -> str:
+    """Tells a checkpoint of these frames from one of any others."""
+    return str(zlib.crc32(b"".join(p.tobytes() for f in frames for p in (f.image, f.mask) if p is not None)))
 
 
 def frames_of_folds(pictures: Sequence[Picture], folds: Collection[int]) -> list[Frame]:

@@ -67,6 +67,12 @@ class BestEpoch(Metric):
         self.epochs.append({"validation": len(self.epochs) + 1, "threshold": threshold, "dice": score})
         return score
 
+    def state_dict(self) -> Any:
+        return {"epochs": self.epochs, "weights": self.weights}
+
+    def load_state_dict(self, state_dict: Any) -> None:
+        self.epochs, self.weights = state_dict["epochs"], state_dict["weights"]
+
     def restore(self, file: str | Path) -> None:
         """Load the best epoch and its threshold, and write the validation scores. Without validation, do nothing."""
         if self.epochs:

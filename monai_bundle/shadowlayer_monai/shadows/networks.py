@@ -17,8 +17,8 @@ class ShadowNetwork(nn.Module):
 
     threshold: Tensor
 
-    def __init__(self) -> None:
-        super().__init__()
+    def __init__(self, **options: int) -> None:
+        super().__init__(**options)
         self.register_buffer("threshold", torch.tensor(0.5))
 
     def logits(self, image: Tensor) -> dict[str, Tensor]:
@@ -46,7 +46,7 @@ class PaperNet(ShadowNetwork):
         self, outputs: Sequence[str] = ("shadow", "clean"), widths: Sequence[int] = (16, 32, 64, 96, 128)
     ) -> None:
         super().__init__()
-        self.outputs = outputs
+        self.outputs, self.widths = outputs, widths
         # Four values for each output are shuffled up to full size, which spares the costliest level.
         self.unet = UNet(
             2, 4, 4 * len(outputs), widths, (2,) * (len(widths) - 1), num_res_units=1, norm="batch", act="relu"
@@ -60,8 +60,8 @@ class PaperNet(ShadowNetwork):
 class ShadowNet(ShadowNetwork, ResNetUNet):
     """The shipped auto-encoder. A third output says where a shadow is, apart from how dark it is."""
 
-    def __init__(self) -> None:
-        super().__init__()
+    def __init__(self, attention: int = 0) -> None:
+        super().__init__(attention=attention)
         self.head = nn.Conv2d(DECODER_WIDTHS[-1], 3, 1)
 
     def logits(self, image: Tensor) -> dict[str, Tensor]:

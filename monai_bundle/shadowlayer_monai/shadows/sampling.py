@@ -9,15 +9,14 @@ from monai.transforms import Randomizable, Transform
 from PIL import Image
 
 from shadowlayer.shadows.frames import FRAME_SIZE
-from shadowlayer_monai.shadows.frames import KEPT_SIZE, Frame
+from shadowlayer_monai.shadows.frames import KEPT_SIZE, Frame, having_labels
 from shadowlayer_monai.shadows.labels import constant_label
 from shadowlayer_monai.shadows.synthetic import RandSyntheticShadow
 
 
 def oversampled(frames: Sequence[Frame], *, labelled_only: bool = False) -> list[Frame]:
     """The paper's mix: the labelled frames, repeated floor(unlabelled / labelled) times, beside the unlabelled."""
-    labelled = [frame for frame in frames if frame.mask is not None]
-    unlabelled = [] if labelled_only else [frame for frame in frames if frame.mask is None]
+    labelled, unlabelled = having_labels(frames, True), [] if labelled_only else having_labels(frames, False)
     return unlabelled + labelled * max(1, len(unlabelled) // max(1, len(labelled)))
 
 

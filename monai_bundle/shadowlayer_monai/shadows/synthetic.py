@@ -1,29 +1,55 @@
 """Synthetic shadows: maps from 0 to 1 that are exactly 1 outside the shadow."""
 
+import math
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+import torch
 from monai.transforms import Randomizable, Transform
+from torch import Tensor
 
-from shadowlayer.shadows.frames import FRAME_SIZE
+from shadowlayer_monai.shadows.draws import Draw
 
-Y, X = (np.mgrid[:FRAME_SIZE, :FRAME_SIZE].astype(np.float32) + 0.5) / FRAME_SIZE
-
-
-def _within(distance: np.ndarray, half_width: float, soft: float) -> np.ndarray:
-    return np.clip((half_width - np.abs(distance)) / max(soft, 1e-4), 0, 1)
+Number = Tensor | float
 
 
-def annular_sector(inner: float, length: float, direction: float, width: float) -> np.ndarray:
+def _within(distance: Tensor, half_width: Number, soft: Number) -> Tensor:
+    return ((half_width - distance.abs()) / (soft + 1e-6)).clamp(0, 1)
+
+
+def annular_sector(y: Tensor, x: Tensor, inner: Number, length: Number, direction: Number, width: Number) -> Tensor:
     """The share of a full shadow in a sector about the middle of the top edge, with sides softened over a tenth.
 
-    Radii are in frame heights; angles are in radians from straight down.
+    Positions and radii are in frame heights; angles are in radians from straight down.
     """
-    radius = np.hypot(Y, X - 0.5)
-    return _within(np.arctan2(X - 0.5, Y) - direction, width / 2, width / 10) * (
-        (radius >= inner) & (radius <= inner + length)
-    )
+    radius = torch.hypot(y, x - 0.5)
+    sides = _within(torch.atan2(x - 0.5, y) - direction, width / 2, width / 10)
+    return sides * ((radius >= inner) & (radius <= inner + length))
+
+
+def _sector(draw: Draw, image: Tensor) -> tuple[Tensor, Tensor]:
+    angles = draw.uniform(-math.pi / 4, math.pi / 4), draw.uniform(0, math.pi / 2)
+    return annular_sector(draw.y, draw.x, draw.uniform(0, 1), draw.uniform(0.2, 1), *angles), image
+
+
+def _band(draw: Draw, image: Tensor) -> tuple[Tensor, Tensor]:
+    width = draw.uniform(0.04, 0.4)
+    sides = _within(draw.x - draw.uniform(0.05, 0.95), width / 2, width * draw.uniform(0.02, 0.3))
+    return sides * ((draw.y - draw.uniform(-0.1, 0.7)) / draw.uniform(0.01, 0.1)).clamp(0, 1), image
+
+
+def _beam(draw: Draw, image: Tensor) -> tuple[Tensor, Tensor]:
+    uniform = draw.uniform
+    height, start, width = uniform(-2, 1.5).exp(), uniform(0.1, 0.7), uniform(0.04, 0.35)
+    across = (draw.x - 0.5) * (height + start) / (height + draw.y) - uniform(-0.35, 0.35)
+    under = draw.y - start - uniform(-0.6, 0.6) * across - uniform(0, 3) * across**2
+    sides = _within(across, width / 2, width * uniform(0.05, 0.35))
+    reflector = draw.chance(0.5) * uniform(0.2, 0.7) * sides * _within(under + 0.015, uniform(0.01, 0.03), 0.01)
+    return sides * (under / uniform(0.02, 0.12)).clamp(0, 1), (image + reflector * (image > 0.02)).clamp(max=1)
+
+
+_SHAPES = {"sector": _sector, "band": _band, "beam": _beam}
 
 
 class RandSyntheticShadow(Randomizable, Transform):
@@ -39,28 +65,14 @@ class RandSyntheticShadow(Randomizable, Transform):
         self.shapes, self.core = shapes, core
 
     def __call__(self, data: Any) -> tuple[np.ndarray, np.ndarray]:
-        uniform, shape = self.R.uniform, self.R.choice(self.shapes)
-        if shape == "sector":
-            share = annular_sector(
-                uniform(0, 1), uniform(0.2, 1), uniform(-np.pi / 4, np.pi / 4), uniform(0, np.pi / 2)
-            )
-        elif shape == "band":
-            width = uniform(0.04, 0.4)
-            share = _within(X - uniform(0.05, 0.95), width / 2, width * uniform(0.02, 0.3)) * np.clip(
-                (Y - uniform(-0.1, 0.7)) / uniform(0.01, 0.1), 0, 1
-            )
-        else:
-            share, data = self._beam(data)
-        shadow = (1 - (1 - uniform(*self.core)) * share).astype(np.float32)
-        return data * shadow, shadow
+        images = torch.tensor(np.ascontiguousarray(data), dtype=torch.float32)[None, None]
+        lit, shadow = self.for_batch(Draw(self.R.randint(2**31), 1, images.device), images)
+        return (lit * shadow)[0, 0].numpy(), shadow[0, 0].numpy()
 
-    def _beam(self, image: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        uniform = self.R.uniform
-        height, start, width = np.exp(uniform(-2, 1.5)), uniform(0.1, 0.7), uniform(0.04, 0.35)
-        across = (X - 0.5) * (height + start) / (height + Y) - uniform(-0.35, 0.35)
-        under = Y - start - uniform(-0.6, 0.6) * across - uniform(0, 3) * across**2
-        sides = _within(across, width / 2, width * uniform(0.05, 0.35))
-        reflector = (uniform() < 0.5) * uniform(0.2, 0.7) * sides * _within(under + 0.015, uniform(0.01, 0.03), 0.01)
-        return sides * np.clip(under / uniform(0.02, 0.12), 0, 1), np.minimum(
-            image + reflector * (image > 0.02), 1
-        ).astype(np.float32)
+    def for_batch(self, draw: Draw, images: Tensor) -> tuple[Tensor, Tensor]:
+        """The images with any reflector but no shadow yet, and a shadow for each; both (batch, 1, 128, 128)."""
+        choice, shares, lit = (draw.uniform(0, 1) * len(self.shapes)).floor(), torch.zeros_like(images), images
+        for index, name in enumerate(self.shapes):
+            share, with_reflector = _SHAPES[name](draw, images)
+            shares, lit = torch.where(choice == index, share, shares), torch.where(choice == index, with_reflector, lit)
+        return lit, 1 - (1 - draw.uniform(*self.core)) * shares

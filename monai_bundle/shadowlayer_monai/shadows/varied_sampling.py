@@ -1,95 +1,105 @@
-"""Samples for the shipped model: several sources, other scanners' looks, and dark things that are no shadow."""
+"""Batches for the shipped model: several sources, other scanners' looks, and dark things that are no shadow.
+
+A whole batch is made at once on the training device, since loader processes could not keep a GPU busy.
+"""
 
 from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
-from monai.transforms import Randomizable, Transform
-from scipy import ndimage
+import torch
+from monai.engines import PrepareBatch
+from torch import Tensor
+from torch.nn import functional
 
-from shadowlayer.resampling import resize_plane
 from shadowlayer.shadows.frames import FRAME_SIZE
+from shadowlayer_monai.shadows.draws import Draw
 from shadowlayer_monai.shadows.frames import Frame
-from shadowlayer_monai.shadows.labels import local_label
-from shadowlayer_monai.shadows.sampling import as_sample, cropped
-from shadowlayer_monai.shadows.synthetic import RandSyntheticShadow, X, Y
+from shadowlayer_monai.shadows.labels import local_label, local_mean
+from shadowlayer_monai.shadows.synthetic import RandSyntheticShadow
 
 
-class RandVariedSample(Randomizable, Transform):
-    """Args:
-    frames, breast, phantoms: The sources. `frames` is split into "labelled" and "unlabelled".
-    shares: How often each of those four is drawn.
-    injected: The share of labelled samples that also get a synthetic shadow. All unlabelled ones do.
+class RandVariedBatch(PrepareBatch):
+    """The trainer's `prepare_batch`. The loader gives only the numbers of the draws, and the first seeds the batch.
+
+    Args:
+        sources, shares: Frames by name, and how often each name is drawn.
+        injected: The share of labelled samples that also get a synthetic shadow. All unlabelled ones do.
     """
 
     def __init__(
         self,
-        frames: Sequence[Frame],
-        breast: Sequence[Frame],
-        phantoms: Sequence[Frame],
+        sources: Mapping[str, Sequence[Frame]],
         shares: Mapping[str, float],
         shadow: RandSyntheticShadow,
-        injected: float = 0.5,
+        device: torch.device,
+        injected: float = 0.7,
+        seed: int = 0,
     ) -> None:
-        sources = {
-            "labelled": [frame for frame in frames if frame.mask is not None],
-            "unlabelled": [frame for frame in frames if frame.mask is None],
-            "breast": breast,
-            "phantoms": phantoms,
+        frames = [frame for source in sources.values() for frame in source]
+        planes = [(frame.image, np.zeros_like(frame.image) if frame.mask is None else frame.mask) for frame in frames]
+        self.planes = torch.tensor(np.array(planes), device=device)
+        self.labelled = torch.tensor([frame.mask is not None for frame in frames], device=device)
+        odds = np.cumsum([shares[name] / len(source) for name, source in sources.items() for _ in source])
+        self.steps = torch.tensor(odds[:-1] / odds[-1], dtype=torch.float32, device=device)
+        self.shadow, self.injected, self.seed = shadow, injected, seed
+
+    def __call__(self, batchdata: Any, *args: Any, **kwargs: Any) -> tuple[Tensor, dict[str, Tensor]]:
+        draw = Draw(int(batchdata[0]) + 1_000_000_007 * self.seed, len(batchdata), self.planes.device)
+        chosen = torch.bucketize(draw.uniform(0, 1).flatten(), self.steps)
+        image, outline = functional.grid_sample(self.planes[chosen] / 255, _view(draw), align_corners=False).split(1, 1)
+        mask, labelled = outline > 0.5, self.labelled[chosen]
+        image = _with_fluid(draw, _with_other_look(draw, image), mask)
+        label = local_label(image, mask)
+        target = {
+            "labelled": labelled,
+            "label": label,
+            "mask": mask.float(),
+            "lit": local_mean(image, 7) > 0.05,
+            "clean": ((image + 0.01 * mask) / label.clamp(min=0.03)).clamp(max=1),
         }
-        self.sources = [source for source in sources.values() if source]
-        self.shares = np.array([shares[name] for name, source in sources.items() if source])
-        self.shadow, self.injected = shadow, injected
+        is_injected = draw.chance(self.injected) | ~labelled[:, None, None, None]
+        with_reflector, synthetic = self.shadow.for_batch(draw, image)
+        # Shrinking a frame softens even the sharpest edge.
+        synthetic = torch.where(is_injected, 1 - _softened(draw, 1 - synthetic), 1)
+        image = (255 * torch.where(is_injected, with_reflector, image) * synthetic).round() / 255
+        return image, {**target, "image": image, "synthetic": synthetic}
 
-    def __call__(self, data: Any = None) -> dict[str, Any]:
-        rng = self.shadow.R = self.R
-        source = self.sources[rng.choice(len(self.sources), p=self.shares / self.shares.sum())]
-        frame = source[rng.randint(len(source))]
-        image, mask = self._reframed(*cropped(rng, frame, smallest=0.7))
-        image = self._with_other_look(image)
-        if rng.uniform() < 0.15:
-            image = self._with_fluid(image, mask)
-        label, lit, synthetic = local_label(image, mask), ndimage.uniform_filter(image, 7) > 0.05, np.ones_like(image)
-        clean = np.minimum((image + 0.01 * mask) / np.maximum(label, 0.03), 1).astype(np.float32)
-        if frame.mask is None or rng.uniform() < self.injected:
-            image, synthetic = self.shadow(image)
-        return as_sample(
-            image,
-            labelled=frame.mask is not None,
-            synthetic=synthetic,
-            label=label,
-            mask=mask.astype(np.float32),
-            lit=lit,
-            clean=clean,
-        )
 
-    def _reframed(self, image: np.ndarray, mask: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Steered, fanned out like a convex probe's picture, or set in a black margin; most often left alone."""
-        uniform = self.R.uniform
-        if uniform() < 0.55:
-            return image, mask
-        fan, zoom = uniform(0, 1.2) * (uniform() < 0.4), uniform(1, 1.3)
-        across = (X - 0.5 + uniform(-0.2, 0.2) * (Y - 0.5)) * zoom * (1 + fan) / (1 + fan * Y)
-        down = (Y - 0.5) * zoom + 0.5 + uniform(-0.2, 0.2) * (X - 0.5) + 0.3 * fan * across**2
-        where = np.array([down, across + 0.5]) * FRAME_SIZE - 0.5
-        return ndimage.map_coordinates(image, where, order=1), ndimage.map_coordinates(mask, where, order=0)
+def _view(draw: Draw) -> Tensor:
+    """A mirrored, cropped and slightly bent view; at times steered, fanned out or set in a black margin."""
+    uniform, reframed = draw.uniform, draw.chance(0.45)
+    x, y = (draw.x - 0.5) * torch.where(draw.chance(0.5), 1, -1), draw.y - 0.5
+    fan, zoom = uniform(0, 1.2) * (reframed & draw.chance(0.4)), 1 + uniform(0, 0.3) * reframed
+    across = (x + uniform(-0.2, 0.2) * reframed * y) * zoom * (1 + fan) / (1 + fan * draw.y)
+    down = y * zoom + uniform(-0.2, 0.2) * reframed * x + 0.3 * fan * across**2
+    axes = []
+    for position in (across, down):
+        size = uniform(0.7, 1.1).clamp(max=1)
+        axes.append(size * position + uniform(-0.5, 0.5) * (1 - size) + uniform(0, 0.025) * draw.wave(4, 4))
+    return 2 * torch.stack(axes, -1)[:, 0]
 
-    def _with_other_look(self, image: np.ndarray) -> np.ndarray:
-        """Gain, gamma, depth gain, a noise floor, and the few columns that a picture has on the working grid."""
-        rng, in_view = self.R, image > 0
-        if rng.uniform() < 0.15:
-            image = resize_plane(resize_plane(image, (FRAME_SIZE, rng.randint(32, 90))), image.shape)
-        log_gain = rng.uniform(-0.25, 0.25) + 0.15 * resize_plane(rng.standard_normal((3, 1)), (FRAME_SIZE, 1))
-        image = image ** np.float32(np.exp(rng.uniform(-0.45, 0.35))) * np.exp(log_gain)
-        if rng.uniform() < 0.3:
-            image = np.hypot(image, rng.uniform(0, 0.2) * (0.85 + 0.3 * rng.random_sample(image.shape))) * in_view
-        return image.clip(0, 1).astype(np.float32)
 
-    def _with_fluid(self, image: np.ndarray, mask: np.ndarray) -> np.ndarray:
-        """A cyst or a vessel: as dark as a shadow, but with tissue beneath it that is no darker."""
-        uniform = self.R.uniform
-        height = uniform(0.03, 0.14)
-        across, down = (X - uniform(0.15, 0.85)) / (height * uniform(0.8, 2)), (Y - uniform(0.15, 0.7)) / height
-        inside = np.clip((1 - np.hypot(across, down)) * uniform(4, 12), 0, 1)
-        enhancement = uniform(0, 0.4) * np.clip(3 * (1 - np.abs(across)), 0, 1) * (down > 0) * ~mask
-        return (image * (1 + enhancement) * (1 - uniform(0.8, 1) * inside)).clip(0, 1).astype(np.float32)
+def _softened(draw: Draw, planes: Tensor) -> Tensor:
+    return torch.lerp(planes, local_mean(planes, 3), draw.uniform(0, 1))
+
+
+def _with_other_look(draw: Draw, image: Tensor) -> Tensor:
+    """Sharpness, gain, gamma, depth gain, a noise floor, and the few columns of a picture on the working grid."""
+    uniform, in_view = draw.uniform, image > 0
+    narrow = functional.adaptive_avg_pool2d(image, (FRAME_SIZE, 48))
+    image = torch.where(draw.chance(0.12), functional.interpolate(narrow, image.shape[2:], mode="bilinear"), image)
+    image = torch.lerp(image, local_mean(image, 3), uniform(-0.4, 0.7)).clamp(min=0)
+    image = image ** uniform(-0.45, 0.35).exp() * (uniform(-0.25, 0.25) + 0.15 * draw.wave(3, 1)).exp()
+    floor = draw.chance(0.3) * uniform(0, 0.2) * uniform(0.85, 1.15, FRAME_SIZE)
+    return (torch.hypot(image, floor) * in_view).clamp(0, 1)
+
+
+def _with_fluid(draw: Draw, image: Tensor, mask: Tensor) -> Tensor:
+    """At times a cyst or a vessel: as dark as a shadow, but with tissue beneath it that is no darker."""
+    uniform, present = draw.uniform, draw.chance(0.15)
+    height = uniform(0.03, 0.14)
+    across, down = (draw.x - uniform(0.15, 0.85)) / (height * uniform(0.8, 2)), (draw.y - uniform(0.15, 0.7)) / height
+    inside = ((1 - torch.hypot(across, down)) * uniform(4, 12)).clamp(0, 1)
+    enhancement = uniform(0, 0.4) * (3 * (1 - across.abs())).clamp(0, 1) * (down > 0) * ~mask
+    return (image * (1 + present * enhancement) * (1 - present * uniform(0.8, 1) * inside)).clamp(0, 1)
