@@ -37,10 +37,11 @@ def estimate_transmission(
     image: np.ndarray, network: "OnnxNetwork", *, threads: int = 1, progress: Progress = silent
 ) -> Transmission:
     """From the axial slices of a working image."""
-    maps = apply_method(unit_frames(image)[0], network, threads=threads, progress=progress)
-    # Each slice errs on its own, while a shadow spans several; so pass through half as many frames.
-    smooth = resize_first_axis(np.rint(255 * maps[:, TRANSMISSION]).astype(np.uint8), (len(image) + 1) // 2)
-    return Transmission(resize_volume(smooth, image.shape), network.identity)
+    # A shadow spans several slices, so half as many will do.
+    frames, _, _ = unit_frames(resize_first_axis(image, (len(image) + 1) // 2))
+    maps = apply_method(frames, network, threads=threads, progress=progress)
+    values = np.rint(255 * maps[:, TRANSMISSION]).astype(np.uint8)
+    return Transmission(resize_volume(values, image.shape), network.identity)
 
 
 def reaching(transmission: Transmission, depth_mm: np.ndarray, *, row_mm: float) -> np.ndarray:
