@@ -1,17 +1,38 @@
-"""Accuracy on phantoms that were neither trained nor tuned on, with both views, each alone, and without shadows."""
+"""Accuracy on phantoms that were neither trained nor tuned on: in both views, in each alone, and on single slices."""
 
 import argparse
+from collections import defaultdict
 
+import numpy as np
+
+import shadowlayer
 from shadowlayer.layers.grid import prepare
+from shadowlayer.layers.measurements import density_of_label_maps
 from shadowlayer.layers.parser import assemble
 from shadowlayer.layers.shadowing import estimate_transmission
 from shadowlayer.layers.views import read_views
 from shadowlayer.networks import Networks
-from shadowlayer.phantom import make_phantom
+from shadowlayer.phantom import Phantom, make_phantom
+from shadowlayer.phantom.looks import LOOKS
+from shadowlayer.resampling import resize_plane
 from shadowlayer_monai.scoring import mean_scores, score_volume
 
 # Training saw none of these grids.
 SHAPES = [(174, 341, 432), (120, 400, 300), (200, 256, 346)]
+SLICES = (0.2, 0.4, 0.6, 0.8)
+
+
+def scores_of(result: shadowlayer.Result, phantom: Phantom, frames: slice = slice(None)) -> dict[str, float]:
+    labels, gland = phantom.labels[frames], phantom.fibroglandular[frames]
+    scores = score_volume(result, labels, gland)
+    touching, found = labels.any(axis=1), result.labels().any(axis=1)
+    for name, right in (("contact_found", found[touching]), ("no_contact_found", ~found[~touching])):
+        if right.size:
+            scores[name] = right.mean()
+    if (density := result.measurements.density_percent) is not None and not result.scan.is_picture:
+        kept = resize_plane(result.trusted.astype(np.float32), touching.shape)[:, None] > 0.5
+        scores["density_error_in_kept_columns"] = abs(density - density_of_label_maps(labels * kept, gland))
+    return {**scores, "shadowed_percent": result.measurements.shadowed_percent}
 
 
 def main() -> None:
@@ -19,37 +40,35 @@ def main() -> None:
     parser.add_argument("--bundle")
     parser.add_argument("--first-seed", type=int, default=1000)
     parser.add_argument("--count", type=int, default=24)
+    parser.add_argument("--look", choices=LOOKS, default="plain")
     parser.add_argument("--shadowing-masses", type=int, default=0, help="add this many to each phantom")
     options = parser.parse_args()
     networks = Networks(options.bundle)
-    scores: dict[str, list[dict[str, float]]] = {
-        title: [] for title in ("Both views", "Axial", "Sagittal", "Shadows ignored")
-    }
+    scores: dict[str, list[dict[str, float]]] = defaultdict(list)
     for seed in range(options.first_seed, options.first_seed + options.count):
-        phantom = make_phantom(seed, shape=SHAPES[seed % len(SHAPES)], shadowing_masses=options.shadowing_masses)
+        shape = SHAPES[seed % len(SHAPES)]
+        phantom = make_phantom(seed, shape=shape, look=options.look, shadowing_masses=options.shadowing_masses)
         scan = prepare(phantom.scan)
         views = read_views(scan.image, networks.layers, threads=2)
         shadows = estimate_transmission(scan.image, networks.shadows, threads=2)
-        variants = [(views, shadows), (views[:1], shadows), (views[1:], shadows), (views, None)]
-        for cases, (chosen, transmission) in zip(scores.values(), variants, strict=True):
-            result = assemble(scan, chosen, networks.layers.identity, transmission)
-            score = score_volume(result, phantom.labels, phantom.fibroglandular)
-            cases.append({**score, "shadowed_percent": result.measurements.shadowed_percent})
+        variants = {"Both views": views, "Axial": views[:1], "Sagittal": views[1:], "Shadows ignored": views}
+        for title, chosen in variants.items():
+            transmission = None if title == "Shadows ignored" else shadows
+            scores[title].append(scores_of(assemble(scan, chosen, networks.layers.identity, transmission), phantom))
+        for index in (int(share * shape[0]) for share in SLICES):
+            frame = slice(index, index + 1)
+            picture = shadowlayer.Scan.from_array(phantom.scan.voxels[frame], phantom.scan.spacing_mm or (1, 1, 1))
+            scores["One slice alone"].append(scores_of(shadowlayer.parse(picture, bundle=networks), phantom, frame))
 
     means = [mean_scores(cases) for cases in scores.values()]
-    print("| Mean |", " | ".join(scores), "|\n|---|---|---|---|---|")
+    print("| Mean |", " | ".join(scores), "|\n" + "|---" * (len(scores) + 1) + "|")
     for name in means[0]:
-        print(f"| {name} |", " | ".join(f"{mean[name]:.3f}" for mean in means), "|")
-    fused = scores["Both views"]
-    wins = sum(
-        both["mean_iou"] > max(a["mean_iou"], s["mean_iou"]) for both, a, s, _ in zip(*scores.values(), strict=True)
-    )
-    density_errors = [case["density_error_points"] for case in fused]
-    print(f"Two views beat both single views in {wins} of {len(fused)} phantoms.")
-    print(f"Lowest mean IoU: {min(case['mean_iou'] for case in fused):.3f}.")
-    print(
-        f"Density is within 3 points in {sum(error <= 3 for error in density_errors)}; worst {max(density_errors):.1f}."
-    )
+        print(f"| {name} |", " | ".join(f"{mean[name]:.3f}" if name in mean else "" for mean in means), "|")
+    both, axial, sagittal = ([case["mean_iou"] for case in scores[title]] for title in list(variants)[:3])
+    wins = np.sum(both > np.maximum(axial, sagittal))
+    errors = np.array([case["density_error_points"] for case in scores["Both views"]])
+    print(f"Two views beat both single views in {wins} of {len(both)} phantoms. Lowest mean IoU: {min(both):.3f}.")
+    print(f"Density is within 3 points in {np.sum(errors <= 3)}; worst {errors.max():.1f}.")
 
 
 if __name__ == "__main__":

@@ -19,7 +19,7 @@ from shadowlayer_monai.scoring import score_picture
 
 
 def train_fold(fold: int, pictures: Path, bundle: Path, overrides: list[str]) -> None:
-    config = shipped_bundle() / "configs/train.yaml"
+    config = [str(shipped_bundle() / "configs" / name) for name in ("train.yaml", "layers_shipped.yaml")]
     options = [f"--pictures_dir={pictures}", f"--held_out_folds=[{fold}]", f"--output_dir={bundle}", *overrides]
     subprocess.run([sys.executable, "-m", "monai.bundle", "run", f"--config_file={config}", *options], check=True)
 
@@ -49,12 +49,22 @@ def pooled(by_fold: dict[int, list[list[float]]], folds: list[int]) -> list[list
     return [[error for fold in folds for error in by_fold[fold][k]] for k in range(3)]
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
+def add_fold_options(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--pictures", type=Path, required=True, help="the folder that holds images/ and masses/")
     parser.add_argument("--runs", type=Path, required=True, help="where fold-0, fold-1, ... are kept")
     parser.add_argument("--shadow-runs", type=Path, required=True, help="the RUNS of shadows.py, with the same folds")
     parser.add_argument("--folds", type=int, nargs="+", default=[0, 1, 2, 3, 4])
+
+
+def fold_networks(options: argparse.Namespace, fold: int) -> Networks:
+    networks = Networks(options.runs / f"fold-{fold}")
+    networks.shadows = Networks(options.shadow_runs / f"fold-{fold}").shadows
+    return networks
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    add_fold_options(parser)
     options, overrides = parser.parse_known_args()
     tracings = list_tracings(options.pictures, shipped_bundle() / "recipe")
     errors, constant, measured = {}, {}, []
@@ -63,8 +73,7 @@ def main() -> None:
         bundle = options.runs / f"fold-{fold}"
         if not (bundle / LAYERS.onnx_file).exists():
             train_fold(fold, options.pictures, bundle, overrides)
-        network = Networks(bundle)
-        network.shadows = Networks(options.shadow_runs / bundle.name).shadows
+        network = fold_networks(options, fold)
         scored = [tracing for tracing in tracings if tracing.fold == fold]
         results = [shadowlayer.parse(tracing.read(), bundle=network) for tracing in scored]
         scores = list(map(score_picture, results, scored))
@@ -76,7 +85,6 @@ def main() -> None:
         print_row(f"Fold {fold}", errors[fold])
     print_row("These folds together", pooled(errors, options.folds))
     print_row("A constant depth", pooled(constant, options.folds))
-    print(f"Density is given for {sum(m.density_percent is not None for m in measured)} of {len(measured)} pictures.")
     print(f"Columns left out for shadow: {np.mean([m.shadowed_percent for m in measured]):.1f}% on average.")
 
 

@@ -3,12 +3,10 @@ fold: null
 encoder_weights: timm/resnet18.a1_in1k
 epochs: 10
 steps_per_epoch: 500
-batch_size: 32
+batch_size: 8
 learning_rate: 0.003
 weight_decay: 0.1
 shares: {pictures: 0.35, volume: 0.27, graft: 0.38}
 
 network_def:
   _target_: shadowlayer_monai.networks.LayerNet
-loss:
-  _target_: shadowlayer_monai.losses.LayerLoss
