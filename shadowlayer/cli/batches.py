@@ -40,8 +40,14 @@ def parse_all(
         ParseJob(source, folder, read_options, nifti, dicom, may_reuse=is_cohort or len(inputs) > 1)
         for source, folder in result_folders(found.scans, output_dir).items()
     ]
+    named = set(inputs)
     outcomes = {job.folder: job.finished(networks) for job in jobs}
     to_do = [job for job in jobs if outcomes[job.folder] is None]
+
+    def tell(job: ParseJob, outcome: Outcome) -> None:
+        # Archives name folders after patients, so the path of a file that was found stays in the table.
+        found_as = job.source.path.name if job.folder.name == job.source.name else job.folder.name
+        _tell(found_as if is_cohort and job.source.path not in named else job.source, job.folder, outcome)
 
     def write_index() -> None:
         if is_cohort:
@@ -51,7 +57,7 @@ def parse_all(
         client = None if scheduler is None else stack.enter_context(cluster.connected(scheduler))
         for job in jobs:
             if outcome := outcomes[job.folder]:
-                _tell(job.source, job.folder, outcome)
+                tell(job, outcome)
             elif not (read_record(job.folder).get("corrected") or job.is_current(networks)):
                 mark_stale(job.folder)
         with suppress(OutputError):
@@ -61,8 +67,8 @@ def parse_all(
         done = cluster.run_on(client, to_do, bundle) if client else _run_here(to_do, networks)
         for job, outcome in done:
             outcomes[job.folder] = outcome
-            _tell(job.source, job.folder, outcome)
-    remove_leftovers(outcomes)
+            tell(job, outcome)
+    remove_leftovers([*outcomes, output_dir])
     write_index()
     failures = sum(outcome is None or outcome.error is not None for outcome in outcomes.values())
     if is_cohort:
@@ -116,7 +122,7 @@ def _run_here(jobs: Sequence[ParseJob], networks: Networks) -> Iterator[tuple[Pa
         yield job, outcome
 
 
-def _tell(source: Source, folder: Path, outcome: Outcome) -> None:
+def _tell(source: Source | str, folder: Path, outcome: Outcome) -> None:
     if outcome.error:
         say(f"error: {source}: {outcome.error}", err=True)
         return

@@ -5,14 +5,15 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
+from zipfile import is_zipfile
 
 from shadowlayer import __version__
 from shadowlayer.cohort import changes
-from shadowlayer.errors import ShadowLayerError
+from shadowlayer.errors import InputError, ShadowLayerError
 from shadowlayer.io import names
 from shadowlayer.io.folders import STALE_FILE, mark_stale, read_record, written_files
 from shadowlayer.io.reader import parse_options, read
-from shadowlayer.io.result_file import carry_corrections, load_result
+from shadowlayer.io.result_file import RESULT_FILE, carry_corrections, load_result
 from shadowlayer.io.result_folder import save_result
 from shadowlayer.io.sources import Source
 from shadowlayer.layers.parser import parse
@@ -69,7 +70,7 @@ class ParseJob:
         is_exported = (not self.nifti or "layers.nii.gz" in files) and (
             not self._writes_dicom or "layers.seg.dcm" in files
         )
-        is_whole = all((self.folder / name).is_file() for name in files)
+        is_whole = all((self.folder / name).is_file() for name in files) and is_zipfile(self.folder / RESULT_FILE)
         return self._outcome(record, ", as before") if is_exported and is_whole and self.is_current(networks) else None
 
     def is_current(self, networks: Networks) -> bool:
@@ -112,7 +113,13 @@ class ParseJob:
             checksum = pool.submit(changes.checksum, self.source, self._options)
             result = parse(read(self.source, **self.read_options), bundle=networks, progress=progress)
         acquisition = replace(result.scan.acquisition, source_checksum=checksum.result())
-        return carry_corrections(self.folder, replace(result, scan=replace(result.scan, acquisition=acquisition)))
+        result = replace(result, scan=replace(result.scan, acquisition=acquisition))
+        try:
+            return carry_corrections(self.folder, result)
+        except InputError:
+            if read_record(self.folder).get("corrected") is False:
+                return result  # The earlier result is damaged, and nobody's work is lost with it.
+            raise
 
     def _outcome(self, record: dict[str, Any], remark: str = "") -> Outcome:
         density = record.get("density_percent")

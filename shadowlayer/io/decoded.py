@@ -53,6 +53,13 @@ def check_size(size: Sequence[int], *, channels: int = 1) -> None:
         raise InputError(f"its size, {text}, is above the limit of {MAX_VALUES:,} values")
 
 
+def one_of_copies(volumes: np.ndarray) -> np.ndarray:
+    """Grey that was stored as colour along a first axis which the header does not explain."""
+    if any(not np.array_equal(volumes[0], other) for other in volumes[1:3]):
+        raise InputError(f"it holds a series of {len(volumes)} images, not one picture or volume")
+    return volumes[0].copy() if len(volumes) > 1 else volumes[0]
+
+
 def to_grey(colour: np.ndarray) -> np.ndarray:
     """Drop a trailing axis of grey, grey and alpha, RGB or RGBA. Grey that was stored as colour is unchanged."""
     if colour.shape[-1] < 3:

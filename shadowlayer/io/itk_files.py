@@ -14,7 +14,7 @@ import numpy as np
 import SimpleITK as sitk
 
 from shadowlayer.io.compression import gzip, read_array
-from shadowlayer.io.decoded import Decoded, check_size, to_grey
+from shadowlayer.io.decoded import Decoded, check_size, one_of_copies, to_grey
 from shadowlayer.io.names import data_files
 from shadowlayer.io.scan import FileGrid
 
@@ -33,7 +33,7 @@ def decode_nrrd(path: Path) -> Decoded:
         is_plain = fields["encoding"] in ("raw", "gz", "gzip") and not {"datafile", "byteskip", "lineskip"} & set(
             fields
         )
-        is_grey = reader.GetDimension() == int(fields["dimension"])
+        is_grey = reader.GetDimension() == int(fields["dimension"]) < 4
         decoded = _decoded(reader, _stream(file, fields, reader) if is_plain and is_grey else None)
     if "time" in kinds[-1:] and decoded.array.ndim == 3:
         return replace(decoded, spacing_mm=None, is_clip=True)
@@ -102,19 +102,24 @@ def _stream(file: IO[bytes], fields: dict[str, str], reader: sitk.ImageFileReade
 
 
 def _decoded(reader: sitk.ImageFileReader, array: np.ndarray | None = None) -> Decoded:
-    channels, grid = reader.GetNumberOfComponents(), _grid(reader)
-    if array is None:
-        check_size(reader.GetSize(), channels=channels)
+    size, channels, grid = reader.GetSize(), reader.GetNumberOfComponents(), _grid(reader)
+    if len(size) == 4 and channels == 1 and size[3] > 1 and min(size[0], size[3]) in (1, 3, 4):
+        # Array libraries save a colour axis, or one of length 1, as a fourth axis in space.
+        extra = 3 if size[3] < size[0] else 0
+        grid = _grid(reader, first_axis=int(extra == 0))
+        check_size(grid.size, channels=size[extra])
+        array = one_of_copies(np.moveaxis(sitk.GetArrayFromImage(reader.Execute()), 3 - extra, 0))
+    elif array is None:
+        check_size(size, channels=channels)
         image = reader.Execute()
         array = to_grey(sitk.GetArrayViewFromImage(image)) if channels > 1 else sitk.GetArrayFromImage(image)
     return Decoded(array.reshape(grid.size[::-1]), grid, grid.spacing)
 
 
-def _grid(reader: sitk.ImageFileReader) -> FileGrid:
-    size = reader.GetSize()
-    axes = range(min(len(size), 3))
-    direction = tuple(reader.GetDirection()[row * len(size) + column] for row in axes for column in axes)
-    return FileGrid(size[:3], reader.GetSpacing()[:3], reader.GetOrigin()[:3], direction)
+def _grid(reader: sitk.ImageFileReader, *, first_axis: int = 0) -> FileGrid:
+    size, axes = reader.GetSize(), slice(first_axis, first_axis + 3)
+    direction = np.reshape(reader.GetDirection(), (len(size), -1))[axes, axes]
+    return FileGrid(size[axes], reader.GetSpacing()[axes], reader.GetOrigin()[axes], tuple(direction.ravel().tolist()))
 
 
 @contextmanager

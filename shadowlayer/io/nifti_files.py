@@ -1,12 +1,15 @@
 """NIfTI, through nibabel: ITK reads a cut-off NIfTI file without an error."""
 
 import logging
+import math
+from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from shadowlayer.io.compression import gzip, read_array, write_gzip
-from shadowlayer.io.decoded import Decoded, check_size, to_grey
+from shadowlayer.io.decoded import Decoded, check_size, one_of_copies, to_grey
 from shadowlayer.io.scan import FileGrid
 
 _COLOUR_INTENTS = ("vector", "rgb vector")
@@ -23,17 +26,23 @@ def decode_nifti(path: Path) -> Decoded:
         header = kind(file.read(kind.sizeof_hdr), check=False)
         header.check_fix(logging.Logger("unheard", logging.CRITICAL + 1))
         shape = tuple(map(int, header.get_data_shape()))
-        size, is_colour = shape[:3], shape[3:] in ((3,), (1, 3)) and header.get_intent()[0] in _COLOUR_INTENTS
-        check_size(size if is_colour else shape, channels=3 if is_colour else 1)
+        further, is_colour = math.prod(shape[3:]), header.get_intent()[0] in _COLOUR_INTENTS
+        is_clip = further > 1 and shape[2] == 1 and not is_colour
+        size, channels = ((*shape[:2], further), 1) if is_clip else (shape[:3], further)
+        check_size(size if channels in (3, 4) or is_clip else shape, channels=channels)
         file.seek(max(header.get_data_offset(), header.single_vox_offset))
-        array = read_array(file, (3 if is_colour else 1, *size[::-1]), header.get_data_dtype())
-    array = to_grey(np.moveaxis(array, 0, -1)) if is_colour else array[0]
+        array = read_array(file, (channels, *size[::-1]), header.get_data_dtype())
+    array = to_grey(np.moveaxis(array, 0, -1)) if is_colour else one_of_copies(array)
     if array.dtype.names:
         array = to_grey(array[..., None].view(np.uint8))
     slope, intercept = header.get_slope_inter()
     if slope is not None and (slope, intercept or 0) != (1, 0):
         array = array * np.float32(slope) + np.float32(intercept or 0)
-    axes = len(size)
+    return replace(_placed(array, header), is_clip=is_clip)
+
+
+def _placed(array: np.ndarray, header: Any) -> Decoded:
+    size, axes = array.shape[::-1], array.ndim
     # ITK, and so Slicer, shows a file that states no position upright at the origin.
     is_placed = header["sform_code"] > 0 or header["qform_code"] > 0
     affine = _RAS_TO_LPS @ header.get_best_affine()[:3] if is_placed else np.eye(3, 4) * header["pixdim"][1:5]

@@ -172,7 +172,7 @@ def decode(path: Path, *further_frames: Path) -> Decoded:
     except ShadowLayerError:
         raise
     except MemoryError as error:
-        raise InputError("there is not enough memory to read it") from error
+        raise InputError("there is not enough memory to read it, or its header is damaged") from error
     except Exception as error:  # The libraries raise a dozen unrelated types on a damaged file.
         detached = ", or its data file is missing" if suffix in (".nhdr", ".mhd") else ""
         subject = "one of its frames" if further_frames else "the file"

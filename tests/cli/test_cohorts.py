@@ -45,16 +45,18 @@ def study(phantom, tmp_path_factory):
     folder = tmp_path_factory.mktemp("study")
     for start, view in enumerate(["RAP", "LAP", "RLAT"]):
         description = f"{view} Quixote <script>"
-        dicom.save(dicom.invenia(part(phantom, 14 * start), SeriesDescription=description), folder / f"visit/IM{start}")
+        dicom.save(
+            dicom.invenia(part(phantom, 14 * start), SeriesDescription=description), folder / f"Quixote/IM{start}"
+        )
     dicom.save(dicom.invenia(part(phantom, 0), StudyInstanceUID="1.2.4"), folder / "later/IM9")
     dicom.save_frames(part(phantom, 5), folder / "frames", PatientID="another")
-    dicom.save(dicom.screenshot(), folder / "visit/IM4")
-    dicom.save(dicom.text_report(), folder / "visit/IM5")
-    dicom.save(dicom.ultrasound(phantom.scan.voxels[:3], FrameTime=33), folder / "visit/IM6")
-    Image.new("L", (50, 50)).save(folder / "visit/screen.png")
-    (folder / "visit/README").write_text("notes")
-    (folder / "visit/loop").symlink_to(folder)
-    (folder / "cut").write_bytes((folder / "visit/IM0").read_bytes()[:9000])
+    dicom.save(dicom.screenshot(), folder / "Quixote/IM4")
+    dicom.save(dicom.text_report(), folder / "Quixote/IM5")
+    dicom.save(dicom.ultrasound(phantom.scan.voxels[:3], FrameTime=33), folder / "Quixote/IM6")
+    Image.new("L", (50, 50)).save(folder / "Quixote/screen.png")
+    (folder / "Quixote/README").write_text("notes")
+    (folder / "Quixote/loop").symlink_to(folder)
+    (folder / "cut").write_bytes((folder / "Quixote/IM0").read_bytes()[:9000])
     write_scan(folder / "=1+1 <img src=x>#.nrrd", part(phantom, 9))
     write_image(folder / "noise.nrrd", np.random.default_rng(0).random((200, 200)), (0.2, 0.2))
     return folder, command("parse", folder, "-o", folder / "out", "--dicom", "--nifti")
@@ -66,7 +68,7 @@ def test_a_study_folder_gives_a_row_for_each_scan_and_one_bad_file_stops_nothing
     statuses = {name: row["status"] for name, row in rows.items() if row["status"] != "done"}
     assert (done.returncode, len(done.stderr.splitlines()), len(rows)) == (1, 1, 8)
     assert statuses == {"cut": "failed", "noise": "withheld"}
-    assert (rows["IM0"]["source"], rows["frames"]["source"]) == (str(folder / "visit/IM0"), str(folder / "frames"))
+    assert (rows["IM0"]["source"], rows["frames"]["source"]) == (str(folder / "Quixote/IM0"), str(folder / "frames"))
     record = json.loads((folder / "out/IM0/measurements.json").read_text())
     assert float(rows["IM0"]["breast_volume_ml"]) == record["breast_volume_ml"]
     assert done.stdout.count("left out because") == 4
@@ -98,6 +100,7 @@ def test_only_dicom_names_the_patient(study):
     }
     with zipfile.ZipFile(folder / "out/IM0/result.npz") as archive:
         texts["header"] = archive.read("header.npy").replace(b"\0", b"")
+    del texts[f"cohort.csv{folder / 'out'}"]  # Its paths are the user's own.
     naming = [name for name, text in texts.items() if any(secret.encode() in text for secret in dicom.SECRETS)]
     assert len(naming) == 3 * 5
     assert all(".dcm" in name for name in naming)
@@ -134,7 +137,7 @@ def test_only_what_is_missing_or_changed_is_redone(cohort, parsed, tmp_path):
     shutil.copy(cohort[0] / "b.nrrd", changed)
     os.utime(changed, ns=(earlier.st_atime_ns, earlier.st_mtime_ns))
     (cohort[0] / "b.nrrd").touch()
-    (cohort[2] / "c/result.npz").unlink()
+    (cohort[2] / "c/result.npz").write_bytes(b"cut off")
     (cohort[2] / "d/report.html").unlink()
     assert parse(*cohort).exit_code == 0
     assert parsed == ["a", "c"]

@@ -202,6 +202,21 @@ def test_a_folder_of_frames_is_one_scan_unless_one_is_missing(scan, tmp_path, pl
         shadowlayer.read(tmp_path / "RAP")
 
 
+def test_frames_in_one_place_are_no_volume_whatever_step_they_state(scan, tmp_path):
+    dicom.save_frames(scan, tmp_path, placed=False, ImagePositionPatient=[0, 0, 0])
+    with pytest.raises(SpacingError, match="same position"):
+        shadowlayer.parse(shadowlayer.read(tmp_path))
+
+
+@pytest.mark.parametrize("encoding", ["grey", "RLE"])
+@pytest.mark.parametrize("count", [9, 11])
+def test_a_header_that_miscounts_its_frames(scan, tmp_path, encoding, count):
+    dataset = ENCODINGS[encoding][0](scan)
+    dataset.NumberOfFrames = count
+    with pytest.raises(InputError, match="damaged"):
+        read_back(dataset, tmp_path)
+
+
 def test_frames_lie_where_itk_puts_them(scan, tmp_path):
     dicom.save_frames(scan, tmp_path, SOPClassUID=uid.MRImageStorage)
     image = sitk.ReadImage(sitk.ImageSeriesReader.GetGDCMSeriesFileNames(str(tmp_path)))

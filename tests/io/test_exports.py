@@ -23,7 +23,9 @@ SHUFFLED = [3, 0, 5, 1, 4, 2]
 
 def picture(scan):
     regions = [dicom.region(0, 0, 999, 999, scan.spacing_mm[1:])]
-    return dicom.ultrasound(scan.voxels[0], SequenceOfUltrasoundRegions=regions, Laterality="R")
+    with pydicom.config.disable_value_validation():
+        sloppy = {"StudyDate": "1997.04.24", "StudyTime": "11:20:00", "PatientBirthDate": "00000000", "PatientSex": "U"}
+        return dicom.ultrasound(scan.voxels[0], SequenceOfUltrasoundRegions=regions, Laterality="R", **sloppy)
 
 
 SOURCES = {

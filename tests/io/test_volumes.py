@@ -97,6 +97,23 @@ def test_big_endian_nrrd(phantom, tmp_path, encoding):
     assert np.array_equal(shadowlayer.read(tmp_path / "a.nrrd").voxels, values)
 
 
+@pytest.mark.parametrize("copies", [1, 3])
+@pytest.mark.parametrize("kind", ["first", "last", "nifti"])
+def test_a_fourth_axis_of_copies_that_the_header_does_not_explain(phantom, tmp_path, kind, copies):
+    array = np.stack([phantom.scan.voxels] * copies, axis=3 if kind == "first" else 0)
+    spacing = np.insert(phantom.scan.spacing_mm[::-1], 0 if kind == "first" else 3, 1)
+    scan = shadowlayer.read(write_image(tmp_path / ("a.nii" if kind == "nifti" else "a.nrrd"), array, spacing))
+    assert np.array_equal(scan.voxels, phantom.scan.voxels)
+    assert scan.spacing_mm == pytest.approx(phantom.scan.spacing_mm)
+
+
+def test_a_nifti_plane_in_time_is_a_clip(phantom, tmp_path):
+    nibabel.Nifti1Image(phantom.scan.voxels.T[:, :, None], np.diag([0.5, 0.2, 0.9, 1])).to_filename(tmp_path / "a.nii")
+    scan = shadowlayer.read(tmp_path / "a.nii")
+    assert np.array_equal(scan.voxels, phantom.scan.voxels)
+    assert (scan.is_clip, scan.spacing_mm) == (True, None)
+
+
 @pytest.mark.parametrize("count", [3, 9])
 @pytest.mark.parametrize("list_is_first", [True, False])
 def test_a_slicer_sequence_is_a_clip(phantom, tmp_path, count, list_is_first):

@@ -25,6 +25,11 @@ class Frame:
     def has_own_attributes(self) -> bool:
         return "PerFrameFunctionalGroupsSequence" in self.header
 
+    @property
+    def has_own_position(self) -> bool:
+        macros = ("PlanePositionSequence", "PlanePositionVolumeSequence")
+        return self.has_own_attributes and any(macro in self._groups[0] for macro in macros)
+
     def value(self, macro: str, keyword: str) -> Any:
         """From the frame's own functional group, else the shared one, else the top level; None if it is nowhere."""
         items = (item for group in self._groups for item in group.get(macro) or () if keyword in item)

@@ -11,8 +11,9 @@ from pydicom.pixels import apply_color_lut, get_decoder, iter_pixels
 from shadowlayer.errors import InputError
 from shadowlayer.io.decoded import to_grey
 from shadowlayer.io.dicom.frames import Frame
-from shadowlayer.io.dicom.headers import frame_count, numbers
+from shadowlayer.io.dicom.headers import frame_count, numbers, sop_class
 
+_UNDEFINED_LENGTH = 0xFFFFFFFF
 _LOSSLESS_JPEG = (uid.JPEGLossless, uid.JPEGLosslessSV1)
 
 
@@ -50,19 +51,22 @@ def _rescale(frame: Frame) -> tuple[float, float]:
 
 def _grey_frames_in(header: Dataset) -> Iterable[np.ndarray]:
     path, syntax = Path(str(header.filename)), header.file_meta.get("TransferSyntaxUID")
-    # Some decoders fill a cut-off frame with grey, and some search it for long.
-    if (
-        syntax in uid.AllTransferSyntaxes
-        and syntax.is_encapsulated
-        and "PixelData" not in dcmread(path, 256, force=True)
-    ):
-        raise EOFError
+    if syntax in uid.AllTransferSyntaxes and (syntax.is_encapsulated or "Multi-frame" in sop_class(header).name):
+        _check_length(path, header)
     if syntax in _LOSSLESS_JPEG:
         return _through_itk(path, header)
     if syntax and not _can_decode(syntax):
         raise InputError(f"its compression, {syntax.name if syntax.type else 'a private one'}, is not supported")
     can_stream = header.preamble and syntax and not syntax.is_deflated
     return map(_to_grey(header), iter_pixels(path if can_stream else _whole(path)))
+
+
+def _check_length(path: Path, header: Dataset) -> None:
+    """Some decoders fill a cut-off frame with grey, and pydicom drops frames that the header does not count."""
+    element = dcmread(path, defer_size=256, force=True).get_item(0x7FE00010, keep_deferred=True)
+    frame_bytes = header.Rows * header.Columns * header.SamplesPerPixel * header.BitsAllocated // 8
+    if element is None or (frame_count(header) + 1) * frame_bytes <= getattr(element, "length", 0) < _UNDEFINED_LENGTH:
+        raise ValueError("the pixels are cut off, or are more than the header says")
 
 
 def _can_decode(syntax: uid.UID) -> bool:

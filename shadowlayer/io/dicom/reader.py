@@ -104,6 +104,6 @@ def _doubts(sweep: Sweep, header: Dataset) -> list[str]:
         )
     if header is not sweep.frames[-1].header:
         lowest = min(int(frame.header.get("InstanceNumber") or 0) for frame in sweep.frames)
-        if lowest > 1:
-            doubts.append(f"The frames are numbered from {lowest}: if earlier ones are missing, volumes are too small.")
+        if lowest > 1 or int(header.get("ImagesInAcquisition") or 0) > len(sweep.frames):
+            doubts.append("By their numbers, frames may be missing at an end of the sweep; then volumes are too small.")
     return doubts

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 from pydicom import Dataset
 from pydicom.uid import generate_uid
-from pydicom.valuerep import format_number_as_ds
+from pydicom.valuerep import DA, TM, format_number_as_ds
 
 from shadowlayer.errors import InputError
 from shadowlayer.io.dicom.frames import Frame
@@ -17,7 +17,8 @@ from shadowlayer.io.dicom.identity import acquisition_of
 from shadowlayer.io.dicom.reader import read_sweep
 from shadowlayer.layers.grid import WorkingScan
 
-_MAY_BE_EMPTY = "PatientID PatientName PatientBirthDate PatientSex AccessionNumber StudyID StudyDate StudyTime"
+_MAY_BE_EMPTY = ("PatientID", "PatientName", "AccessionNumber", "StudyID")
+_MOMENTS = {"PatientBirthDate": DA, "StudyDate": DA, "StudyTime": TM}
 
 
 @dataclass(frozen=True)
@@ -45,10 +46,23 @@ def source_images(files: Sequence[Path], scan: WorkingScan) -> SourceImages:
     headers = list({id(frame.header): frame.header for frame in frames}.values())
     uids = _uids(frames[0])
     for header in headers:
-        header.update(_item(**{keyword: header.get(keyword, "") for keyword in _MAY_BE_EMPTY.split()}, **uids))
+        header.update(_item(**_required(header), **uids))
         header.Modality = header.get("Modality") or "US"
     _place(headers, len(frames), grid.affine)
     return SourceImages(headers, frame_numbers)
+
+
+def _required(header: Dataset) -> dict[str, object]:
+    """Anonymisers drop these or fill them with nonsense, and old scanners write dates and times with separators."""
+    values = {keyword: header.get(keyword, "") for keyword in _MAY_BE_EMPTY}
+    for keyword, kind in _MOMENTS.items():
+        text = re.sub(r"[:/-]" if kind is TM else r"[./-]", "", str(header.get(keyword) or ""))
+        try:
+            values[keyword] = str(kind(text) or "")
+        except ValueError:
+            values[keyword] = ""
+    sex = str(header.get("PatientSex") or "")[:1].upper()
+    return {**values, "PatientSex": sex if sex in ("F", "M", "O") else ""}
 
 
 def _uids(frame: Frame) -> dict[str, str]:

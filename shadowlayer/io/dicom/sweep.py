@@ -45,6 +45,8 @@ def arrange(frames: list[Frame]) -> Sweep:
     first = frames[0]
     if len({frame.value("FrameContentSequence", "TemporalPositionIndex") for frame in frames}) > 1:
         return Sweep(frames, is_clip=True)
+    if is_placed and (first.header is not frames[-1].header or first.has_own_position):
+        return Sweep(frames, problem="its frames all state the same position, as those of a clip do")
     if _states_time(first.header) and not is_automated(first.header):
         if first.stated_step_mm is None:
             return Sweep(frames, is_clip=True)
