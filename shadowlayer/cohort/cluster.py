@@ -24,7 +24,7 @@ def connected(address: str) -> Iterator["Client"]:
     try:
         from distributed import Client
     except ImportError as error:
-        raise ClusterError("--scheduler needs Dask: pip install 'shadowlayer[cluster]'") from error
+        raise ClusterError("--scheduler needs Dask: install ShadowLayer with its extra `cluster`") from error
     try:
         if not address.strip():  # Dask would start a cluster of its own.
             raise ValueError

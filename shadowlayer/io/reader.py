@@ -139,7 +139,9 @@ def _overruled(decoded: Decoded, spacing_mm: tuple[float, ...] | None) -> list[s
         return []
     if np.allclose(np.array(stated)[long], np.array(spacing_mm)[long], rtol=0.01):
         return []
-    return [f"The given spacing was used in place of the file's own, {' x '.join(f'{mm:.4g}' for mm in stated)} mm."]
+    return [
+        f"The given spacing was used in place of the file's own, {' x '.join(f'{mm:.4g}' for mm in np.array(stated)[long])} mm."
+    ]
 
 
 def count_given_steps(*, spacing: SpacingOption | None = None, scanner: str | None = None) -> int:

@@ -217,7 +217,10 @@ def test_without_a_scheduler_no_process_is_started(cohort):
     """
     assert python("-c", watched, "parse", *cohort).returncode == 0
     done = python("-c", watched, "parse", *cohort, "--scheduler", "unused")
-    assert (done.returncode, done.stderr) == (1, "error: --scheduler needs Dask: pip install 'shadowlayer[cluster]'\n")
+    assert (done.returncode, done.stderr) == (
+        1,
+        "error: --scheduler needs Dask: install ShadowLayer with its extra `cluster`\n",
+    )
 
 
 def test_a_cluster_gives_the_same_table_although_a_worker_is_killed_midway(cohort, tmp_path):

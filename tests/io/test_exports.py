@@ -15,7 +15,6 @@ import dicom_files as dicom
 import shadowlayer
 from helpers import RESULT_FILES, names_in, read_array
 from shadowlayer.errors import InputError
-from shadowlayer.io.result_folder import save_result
 
 DICOM_FILES = {"layers.seg.dcm", "fibroglandular.seg.dcm", "measurements.sr.dcm"}
 SHUFFLED = [3, 0, 5, 1, 4, 2]
@@ -34,6 +33,7 @@ SOURCES = {
     ),
     "with a frame of reference": lambda scan, path: dicom.save(dicom.invenia(scan, FrameOfReferenceUID="1.2.3"), path),
     "enhanced": lambda scan, path: dicom.save(dicom.enhanced(scan, SHUFFLED), path),
+    "retired": lambda scan, path: dicom.save(dicom.sweep(scan, SOPClassUID="1.2.840.10008.5.1.4.1.1.3"), path),
     "frames": lambda scan, path: dicom.save_frames(scan, path),
     "picture": lambda scan, path: dicom.save(picture(scan), path),
 }
@@ -45,8 +45,7 @@ def exported(request, phantom, network, tmp_path_factory):
     source = tmp_path_factory.mktemp("export") / "source"
     SOURCES[request.param](replace(phantom.scan, voxels=phantom.scan.voxels[18:24, :209, :179]), source)
     result = shadowlayer.parse(shadowlayer.read(source), bundle=network)
-    save_result(result, source.parent / "out", nifti=True, dicom=source)
-    return result, source, source.parent / "out"
+    return result, source, result.save(source.parent / "out", nifti=True, dicom=source)
 
 
 def dcmqi(program, *arguments):
@@ -106,6 +105,7 @@ def test_each_frame_refers_to_the_source_frame_that_it_lies_on(exported):
     for group, plane in zip(segmentation.PerFrameFunctionalGroupsSequence, segmentation.pixel_array, strict=True):
         reference = group.DerivationImageSequence[0].SourceImageSequence[0]
         image = images[reference.ReferencedSOPInstanceUID]
+        assert reference.ReferencedSOPClassUID == image.SOPClassUID
         pixels = image.pixel_array.reshape(-1, *plane.shape)[reference.get("ReferencedFrameNumber", 1) - 1]
         (index,) = np.flatnonzero((voxels == pixels).all(axis=(1, 2)))
         assert np.array_equal(plane, labels[index] == group.SegmentIdentificationSequence[0].ReferencedSegmentNumber)
@@ -124,14 +124,14 @@ def test_nifti_maps_lie_on_the_nrrd_ones(exported):
 def test_a_withheld_figure_is_left_out_and_old_exports_go_with_their_result(phantom, network, tmp_path):
     source = dicom.save(picture(phantom.scan), tmp_path / "a.dcm")
     result = shadowlayer.parse(shadowlayer.read(source), bundle=network)
-    save_result(replace(result, trusted=np.zeros_like(result.trusted)), tmp_path / "out", nifti=True, dicom=source)
+    replace(result, trusted=np.zeros_like(result.trusted)).save(tmp_path / "out", nifti=True, dicom=source)
     report = (tmp_path / "out/measurements.sr.dcm").read_bytes()
     assert b"Density is withheld" in report
     assert b"111046" not in report
     assert names_in(result.save(tmp_path / "out")) == RESULT_FILES
     other = dicom.save(dicom.ultrasound(phantom.scan.voxels[0], PatientID="other"), tmp_path / "b.dcm")
     with pytest.raises(InputError, match="not the scan that was parsed"):
-        save_result(result, tmp_path / "out", dicom=other)
+        result.save(tmp_path / "out", dicom=other)
 
 
 def test_saving_a_plain_result_over_a_corrected_one_keeps_that(result, tmp_path):

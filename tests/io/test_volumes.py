@@ -13,7 +13,7 @@ from scipy.spatial.transform import Rotation
 import shadowlayer
 from helpers import write_image, write_scan
 from shadowlayer.errors import InputError
-from shadowlayer.io.result_folder import save_result
+from shadowlayer.io.reader import decode
 
 
 @pytest.mark.parametrize("suffix", [".nrrd", ".nhdr", ".nii", ".nii.gz", ".mha", ".mhd"])
@@ -73,7 +73,7 @@ def test_a_sheared_nifti_keeps_its_true_volume_and_its_grid(phantom, result, net
     nibabel.Nifti1Image(phantom.scan.voxels.T, affine).to_filename(tmp_path / "scan.nii.gz")
     sheared = shadowlayer.parse(shadowlayer.read(tmp_path / "scan.nii.gz"), bundle=network)
     assert_agree(sheared, result)
-    save_result(sheared, tmp_path / "out", nifti=True)
+    sheared.save(tmp_path / "out", nifti=True)
     assert nibabel.load(tmp_path / "out/layers.nii.gz").affine == pytest.approx(affine, abs=1e-5)
     corner = sitk.ReadImage(str(tmp_path / "out/layers.seg.nrrd")).TransformIndexToPhysicalPoint((5, 7, 40))
     assert corner == pytest.approx((affine @ (5, 7, 40, 1))[:3] * (-1, -1, 1), abs=1e-3)
@@ -81,11 +81,14 @@ def test_a_sheared_nifti_keeps_its_true_volume_and_its_grid(phantom, result, net
 
 @pytest.mark.skipif(sys.platform != "linux", reason="other systems allow only Unicode names")
 @pytest.mark.parametrize("suffix", [".nrrd", ".nhdr", ".mha", ".mhd", ".nii.gz"])
-def test_a_path_that_is_not_unicode(phantom, tmp_path, suffix):
+def test_a_path_that_is_not_unicode(phantom, result, tmp_path, suffix):
     write_scan(tmp_path / f"in/scan{suffix}", phantom.scan)
     odd = os.fsdecode(b"M\xfcller")
     path = ((tmp_path / "in").rename(tmp_path / odd) / f"scan{suffix}").rename(tmp_path / odd / f"{odd}{suffix}")
-    assert np.array_equal(shadowlayer.read(path).voxels, phantom.scan.voxels)
+    scan = shadowlayer.read(path)
+    assert np.array_equal(scan.voxels, phantom.scan.voxels)
+    renamed = replace(result, scan=replace(result.scan, name=scan.name))
+    assert np.array_equal(decode(renamed.save(path.parent / odd) / "layers.seg.nrrd").array, result.labels())
 
 
 @pytest.mark.parametrize("encoding", ["raw", "gzip"])

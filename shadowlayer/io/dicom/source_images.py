@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 from pydicom import Dataset
-from pydicom.uid import generate_uid
+from pydicom.uid import UID, UltrasoundImageStorage, UltrasoundMultiFrameImageStorage, generate_uid
 from pydicom.valuerep import DA, TM, format_number_as_ds
 
 from shadowlayer.errors import InputError
@@ -26,10 +26,18 @@ class SourceImages:
     """Attributes:
     headers: One for each frame of the label maps, or one for them all.
     frame_numbers: Of those frames in their file, from 1. They may be stored in another order.
+    true_class: The images' SOP class where highdicom does not know it, and `headers` claim one that it does.
     """
 
     headers: list[Dataset]
     frame_numbers: list[int]
+    true_class: UID | None
+
+    def with_true_class(self, derived: Dataset) -> Dataset:
+        for element in derived.iterall() if self.true_class else ():
+            if element.keyword == "ReferencedSOPClassUID" and element.value == self.headers[0].SOPClassUID:
+                element.value = self.true_class
+        return derived
 
 
 def source_images(files: Sequence[Path], scan: WorkingScan) -> SourceImages:
@@ -44,12 +52,15 @@ def source_images(files: Sequence[Path], scan: WorkingScan) -> SourceImages:
         raise InputError("the DICOM source has no SOP Instance UID to refer to")
     frame_numbers = [frame.index + 1 for frame in frames]
     headers = list({id(frame.header): frame.header for frame in frames}.values())
-    uids = _uids(frames[0])
+    uids, true_class = _uids(frames[0]), sop_class(first)
+    is_known = true_class.type == "SOP Class" and not true_class.is_retired
+    usual_class = UltrasoundMultiFrameImageStorage if len(frames) > len(headers) else UltrasoundImageStorage
+    uids["SOPClassUID"] = true_class if is_known else usual_class
     for header in headers:
         header.update(_item(**_required(header), **uids))
         header.Modality = header.get("Modality") or "US"
     _place(headers, len(frames), grid.affine)
-    return SourceImages(headers, frame_numbers)
+    return SourceImages(headers, frame_numbers, None if is_known else true_class)
 
 
 def _required(header: Dataset) -> dict[str, object]:

@@ -42,4 +42,5 @@ def _objects(result: Result, source_files: Sequence[Path]) -> dict[str, Dataset]
         f"{title}.seg.dcm": segmentation(result, source, labels(), segments, title=title, number=number)
         for number, (title, (labels, segments)) in enumerate(maps.items(), start=9001)
     }
-    return {**made, "measurements.sr.dcm": measurement_report(result, source, *made.values())}
+    objects = {**made, "measurements.sr.dcm": measurement_report(result, source, *made.values())}
+    return {name: source.with_true_class(dataset) for name, dataset in objects.items()}
