@@ -137,11 +137,10 @@ def _overruled(decoded: Decoded, spacing_mm: tuple[float, ...] | None) -> list[s
     stated, long = decoded.spacing_mm, np.greater(decoded.grid.size, 1)
     if not (stated and spacing_mm) or header_problem(stated, decoded.grid.size):
         return []
-    if np.allclose(np.array(stated)[long], np.array(spacing_mm)[long], rtol=0.01):
+    own, given = np.array(stated)[long], np.array(spacing_mm)[long]
+    if np.allclose(own, given, rtol=0.01):
         return []
-    return [
-        f"The given spacing was used in place of the file's own, {' x '.join(f'{mm:.4g}' for mm in np.array(stated)[long])} mm."
-    ]
+    return [f"The given spacing was used in place of the file's own, {' x '.join(f'{mm:.4g}' for mm in own)} mm."]
 
 
 def count_given_steps(*, spacing: SpacingOption | None = None, scanner: str | None = None) -> int:

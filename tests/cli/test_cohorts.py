@@ -19,7 +19,8 @@ import shadowlayer
 from helpers import RESULT_FILES, command, names_in, python, write_image, write_scan
 from shadowlayer.bundle import shipped_bundle
 from shadowlayer.cli.app import app
-from shadowlayer.cohort import jobs
+from shadowlayer.cohort import cluster, jobs
+from shadowlayer.io.sources import Source
 
 
 def part(phantom, start, frames=3):
@@ -230,11 +231,11 @@ def test_a_cluster_gives_the_same_table_although_a_worker_is_killed_midway(cohor
     (tmp_path / "all/bad.nrrd").write_text("notes")
     on_loopback = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "silence_logs": 50}
     with (
-        distributed.LocalCluster(n_workers=2, threads_per_worker=1, **on_loopback) as cluster,
-        cluster.get_client() as client,
+        distributed.LocalCluster(n_workers=2, threads_per_worker=1, **on_loopback) as local,
+        local.get_client() as client,
     ):
         pids = client.run(os.getpid)
-        with start(tmp_path / "all", "-o", tmp_path / "far", "--scheduler", cluster.scheduler_address) as run:
+        with start(tmp_path / "all", "-o", tmp_path / "far", "--scheduler", local.scheduler_address) as run:
             wait_for_a_result(run, tmp_path / "far")
             busy = next(worker for worker, tasks in client.processing().items() if tasks)
             os.kill(pids[busy], signal.SIGKILL)
@@ -243,6 +244,12 @@ def test_a_cluster_gives_the_same_table_although_a_worker_is_killed_midway(cohor
     parse(tmp_path / "all", "-o", tmp_path / "near")
     assert table(tmp_path / "far") == table(tmp_path / "near")
     assert names_in(tmp_path / "far") == names_in(tmp_path / "near")
+
+
+def test_a_worker_with_another_model_fails_its_scan(cohort):
+    job = jobs.ParseJob(Source(cohort[0] / "a.nrrd"), cohort[2] / "a", {})
+    assert "another ShadowLayer or model" in cluster._work(job, bundle=None, edition="other", run="").error
+    assert not cohort[2].exists()
 
 
 def test_a_folder_without_scans_says_what_it_holds(tmp_path):

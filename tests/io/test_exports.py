@@ -33,7 +33,7 @@ SOURCES = {
     ),
     "with a frame of reference": lambda scan, path: dicom.save(dicom.invenia(scan, FrameOfReferenceUID="1.2.3"), path),
     "enhanced": lambda scan, path: dicom.save(dicom.enhanced(scan, SHUFFLED), path),
-    "retired": lambda scan, path: dicom.save(dicom.sweep(scan, SOPClassUID="1.2.840.10008.5.1.4.1.1.3"), path),
+    "retired": lambda scan, path: dicom.save_frames(scan, path, placed=False, SOPClassUID="1.2.840.10008.5.1.4.1.1.6"),
     "frames": lambda scan, path: dicom.save_frames(scan, path),
     "picture": lambda scan, path: dicom.save(picture(scan), path),
 }
