@@ -75,7 +75,7 @@ class ShadowNetLoss(nn.Module):
     frame before that shadow with its real ones divided out.
     """
 
-    def __init__(self, shadow_weight: float = 4.0, injected_weight: float = 3.5) -> None:
+    def __init__(self, shadow_weight: float = 4.0, injected_weight: float = 5.0) -> None:
         super().__init__()
         self.shadow_weight, self.injected_weight = shadow_weight, injected_weight
 
@@ -91,8 +91,7 @@ class ShadowNetLoss(nn.Module):
         detected = (real | (synthetic < 0.65)).float()
         clear_cut = known & (real | (synthetic < 0.55) | (synthetic > 0.8))
         detection = functional.binary_cross_entropy_with_logits(logits["detection"], detected, clear_cut.float())
-        # Injected shadows are large and easy, and would drown the real ones in a measure of overlap.
-        found, wanted = logits["detection"].sigmoid() * (real | ~injected), target["mask"]
+        found, wanted = logits["detection"].sigmoid() * clear_cut, detected * clear_cut
         overlap = (2 * _per_sample(found * wanted) + 0.003) / (_per_sample(found + wanted) + 0.003)
         clean = logits["clean"].sigmoid()
         reconstruction = reconstruction_loss(target["image"], shadow.detach(), clean).mean()
@@ -102,5 +101,5 @@ class ShadowNetLoss(nn.Module):
             + self.shadow_weight * level
             + self.injected_weight * injected_level
             + detection
-            + 1.5 * ((1 - overlap) * target["labelled"]).mean()
+            + ((1 - overlap) * target["labelled"]).mean()
         )
