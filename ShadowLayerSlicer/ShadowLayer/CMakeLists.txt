@@ -16,6 +16,7 @@ set(MODULE_PYTHON_SCRIPTS
   ShadowLayerLib/opening.py
   ShadowLayerLib/panel.py
   ShadowLayerLib/placement.py
+  ShadowLayerLib/readout.py
   ShadowLayerLib/review.py
   ShadowLayerLib/segment_maps.py
   ShadowLayerLib/self_test.py

@@ -7,7 +7,8 @@ import numpy as np
 from shadowlayer.corrections.paint import Paint
 from shadowlayer.corrections.pins import Pin
 from shadowlayer.errors import InputError
-from shadowlayer.layers.grid import WorkingScan
+from shadowlayer.io.scan import Scan
+from shadowlayer.layers.grid import WorkingScan, prepare
 from shadowlayer.resampling import resize_volume
 
 _THUMBNAIL = (24, 48, 24)
@@ -30,6 +31,19 @@ class Corrections:
             raise InputError("the corrections were made on another image, or on this one with another depth axis")
         scale = target.extent_mm / source.extent_mm
         return Corrections(tuple(Pin.at(pin.boundary, pin.points_mm * scale) for pin in self.pins), self.paint)
+
+
+def is_read_from(scan: WorkingScan, file_array: np.ndarray) -> bool:
+    """Whether a working scan shows this array of grey values, which is in a file's order."""
+    geometry = scan.geometry
+    if (1, *file_array.shape)[-3:] != (*geometry.grid.size, 1)[2::-1]:
+        return False
+    sweep_mm, depth_mm, lateral_mm = scan.extent_mm / geometry.shape
+    try:
+        again = prepare(Scan(geometry.beam_view(file_array), (sweep_mm, depth_mm, lateral_mm), geometry))
+    except InputError:
+        return False
+    return is_same_image(scan, again)
 
 
 def is_same_image(first: WorkingScan, second: WorkingScan) -> bool:

@@ -4,23 +4,43 @@ import json
 import os
 import re
 import zipfile
+from importlib.metadata import packages_distributions
+from pathlib import Path
 from types import SimpleNamespace
 
 import numpy as np
+from packaging.utils import canonicalize_name
 
 from helpers import RESULT_FILES, ROOT, names_in, python
 
 MODULE = ROOT / "ShadowLayerSlicer/ShadowLayer"
 
-# Runs the child process with only the packages that Slicer 5.12 bundles and those that the module asks for.
-WITH_SLICERS_PACKAGES = """
-import runpy, sys
-for name in ("torch", "monai", "typer", "rich", "nibabel", "onnx", "yaml", "dask", "distributed"):
-    sys.modules[name] = None
-sys.argv = sys.argv[1:]
-runpy.run_path(sys.argv[0], run_name="__main__")
-print(sys.modules["shadowlayer"].__file__)
-"""
+# Of what Slicer 5.12 bundles, all that the module may use.
+BUNDLED = (
+    "numpy",
+    "scipy",
+    "pillow",
+    "simpleitk",
+    "pydicom",
+    "highdicom",
+    "pyjpegls",
+    "typing-extensions",
+    "packaging",
+)
+
+
+def with_only(packages, program):
+    """The program, after a line that hides every other installed package."""
+    kept = {canonicalize_name(name) for name in packages}
+    hidden = [top for top, owners in packages_distributions().items() if not kept & set(map(canonicalize_name, owners))]
+    return f"import sys; sys.modules.update(dict.fromkeys({sorted(set(hidden) - {'shadowlayer'})}))\n{program}"
+
+
+def test_the_module_loads_before_any_package_is_installed(slicer):
+    program = "from standin import application; application.start(); import ShadowLayer"
+    stand_ins = ("slicer-core", "vtk", "PySide6_Essentials", "shiboken6")
+    loaded = python("-c", with_only(BUNDLED + stand_ins, program), cwd=Path(__file__).parent)
+    assert loaded.returncode == 0, loaded.stderr
 
 
 def test_the_self_test_passes(slicer):
@@ -51,10 +71,16 @@ def test_the_zip_file_parses_and_exports_by_itself(phantom, slicer, tmp_path):
     volume.SetSpacing(phantom.scan.spacing_mm[::-1])
     job.mkdir()
 
+    asked_for = ("onnxruntime", "jinja2", "markupsafe")
+    program = """import runpy; sys.argv = sys.argv[1:]; runpy.run_path(sys.argv[0], run_name="__main__")
+print(sys.modules["shadowlayer"].__file__)"""
+
     def run(**request):
         (job / "request.json").write_text(json.dumps(request))
         child = tmp_path / "ShadowLayer/ShadowLayerLib/child.py"
-        ran = python("-c", WITH_SLICERS_PACKAGES, child, job, cwd=job, env={**os.environ, "PYTHONPATH": ""})
+        ran = python(
+            "-c", with_only(BUNDLED + asked_for, program), child, job, cwd=job, env={**os.environ, "PYTHONPATH": ""}
+        )
         assert ran.stdout.startswith(str(child.parent / "carried")), ran.stderr
 
     np.save(job / "voxels.npy", phantom.scan.voxels[22:23])

@@ -3,7 +3,9 @@
 import json
 import os
 import subprocess
+from functools import partial
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -11,6 +13,7 @@ import SimpleITK as sitk
 from PIL import Image
 
 import shadowlayer
+from dicom_files import invenia, save
 from helpers import RESULT_FILES, names_in, read_array, write_image
 from shadowlayer import Pin
 
@@ -70,6 +73,23 @@ def test_an_invenias_transform_enters_the_volumes_and_carries_the_result(
     place = place_at(review, np.array([-r * np.sin(angle), r * np.cos(angle) - 150, 0]))
     assert place.depth_mm == pytest.approx(20, abs=0.2)
     assert run(logic.export, review, tmp_path) == f"Saved in {tmp_path / '2_US_RAP_1'}"
+
+
+def test_a_scan_from_the_dicom_database_is_read_from_its_file_and_exports_dicom(
+    phantom, logic, run, slicer, tmp_path, monkeypatch
+):
+    file = save(invenia(phantom.scan), tmp_path / "IM1")
+    monkeypatch.setattr(slicer, "dicomDatabase", SimpleNamespace(fileForInstance={"1.2.3": str(file)}.get), False)
+    # As Slicer's general reader loads it: with no curvature, and without the step between its frames.
+    volume = slicer.util.addVolumeFromArray(phantom.scan.voxels)
+    volume.SetSpacing(*phantom.scan.spacing_mm[:0:-1], 1)
+    volume.SetAttribute("DICOM.instanceUIDs", "1.2.3")
+    run(logic.parse, volume)
+    review = logic.review_of(volume)
+    assert review.result.scan.extent_mm == pytest.approx((40, 46, 96))
+    assert review.result.scan.acquisition == shadowlayer.read(file).acquisition
+    run(partial(logic.export, with_dicom=True), review, tmp_path / "out")
+    assert {"layers.seg.dcm", "measurements.sr.dcm"} < names_in(tmp_path / "out/IM1")
 
 
 def test_a_warp_is_no_probe_and_a_scaling_is_a_calibration(phantom, hands, slicer):

@@ -213,6 +213,15 @@ def test_loading_another_scan_takes_this_ones_result_off_the_screen(reviewer, ph
     assert np.ptp(reviewer.views.slices["Red"].picture(), axis=2).any()
 
 
+def test_a_result_says_when_its_image_has_changed(reviewer, slicer):
+    volume = reviewer.review.volume
+    slicer.util.arrayFromVolumeModified(volume)
+    assert reviewer.ui.densityLabel.enabled
+    slicer.util.updateVolumeFromArray(volume, slicer.util.arrayFromVolume(volume) // 2)
+    assert reviewer.ui.warningsLabel.text.startswith("The image has changed")
+    assert not reviewer.ui.densityLabel.enabled
+
+
 def test_a_reopened_scene_can_be_corrected_at_once(reviewer, hands, tmp_path):
     reviewer.key("1")
     reviewer.views.slices["Red"].drag(reviewer.pixels((20, 3, 48)))
@@ -221,6 +230,7 @@ def test_a_reopened_scene_can_be_corrected_at_once(reviewer, hands, tmp_path):
     hands.reopen_scene(tmp_path / "scene.mrb")
     assert reviewer.ui.densityLabel.text == headline
     assert reviewer.ui.resultFrame.visible
+    assert reviewer.ui.densityLabel.enabled
     reviewer.key("1")
     reviewer.views.slices["Red"].drag(reviewer.pixels((20, 3, 48), (20, 9, 50), (20, 12, 52)))
     (pin,) = reviewer.review.result.corrections.pins

@@ -93,6 +93,15 @@ def test_a_scene_reopens_with_its_corrections_and_with_edits_not_yet_taken_in(re
     assert_drawn(again, hands)
 
 
+def test_a_left_handed_volume_that_slicer_reverses_on_reopening_keeps_its_result(review, logic, hands, tmp_path):
+    review.volume.SetKToRASDirection(0, 0, -1)
+    saved = review.result.labels()
+    hands.reopen_scene(tmp_path / "scene.mrb")
+    again = logic.review_of(*logic.parsed_volumes())
+    assert np.array_equal(hands.labels_in(again.maps.layers.node, again.volume), saved[::-1])
+    assert not (again.result.corrections or again.has_other_image)
+
+
 def test_a_scene_without_its_result_says_so_and_keeps_its_segmentation(review, logic, hands, parsed_file, tmp_path):
     review.nodes.find("result").SetText("cut off")
     hands.reopen_scene(tmp_path / "scene.mrb")

@@ -37,7 +37,11 @@ def draw_surfaces(nodes: Nodes, result: Result, placement: Placement, earlier: R
             continue
         is_new, model = not nodes.find(role), nodes.need(role, "vtkMRMLModelNode")
         if is_new:
-            model.GetDisplayNode().SetColor(boundary_colour(index + 1))
+            display = model.GetDisplayNode()
+            display.SetColor(boundary_colour(index + 1))
+            display.SetBackfaceColorHSVOffset(0, 0, 0)
+            display.SetAmbient(0.3)
+            display.SetDiffuse(0.7)
         model.SetAndObserveTransformNodeID(placement.transform_id)
         model.SetAndObservePolyData(_sheet(depth_mm, result.surfaces.in_view[index], placement))
 

@@ -14,10 +14,11 @@ from slicer.util import VTKObservationMixin
 
 import slicer
 from shadowlayer.errors import InputError, ShadowLayerError
+from shadowlayer.io.names import is_dicom
 from shadowlayer.io.result_file import RESULT_FILE, load_result
 from ShadowLayerLib import HOME, RESOURCES, opening, shadow_nodes
 from ShadowLayerLib.job import Job
-from ShadowLayerLib.node_facts import describe, voxels_of
+from ShadowLayerLib.node_facts import describe, fingerprint, grey_of, source_file, voxels_of
 from ShadowLayerLib.nodes import own_nodes, source_of
 from ShadowLayerLib.review import RESULT_ROLE, Review, Step
 from ShadowLayerLib.storage import as_text, corrections_text
@@ -96,9 +97,9 @@ class ShadowLayerLogic(ScriptedLoadableModuleLogic, VTKObservationMixin):
     def parse(self, volume: Any, options: Options) -> None:
         def done(folder: Path, outcome: dict[str, Any]) -> None:
             file = folder / RESULT_FILE
-            self._take_parse(volume, Step(load_result(file), as_text(file.read_bytes()), outcome["is_flipped"]))
+            self._take_parse(volume, Step(load_result(file), as_text(file.read_bytes()), outcome["is_flipped"], sent))
 
-        review = self._reviews.get(volume)
+        review, sent = self._reviews.get(volume), fingerprint(volume)
         image = describe(volume, was_flipped=bool(review and review.step.is_flipped))
         self._run(volume, {"task": "parse", "image": image, **asdict(options)}, {"voxels": voxels_of(volume)}, done)
 
@@ -113,18 +114,22 @@ class ShadowLayerLogic(ScriptedLoadableModuleLogic, VTKObservationMixin):
         request["export_to"] = export_to and str(export_to)
         self._run(volume, request, {"voxels": voxels_of(volume) if frames is None else frames}, done)
 
-    def export(self, review: Review, directory: Path) -> None:
-        """Write the files of `shadowlayer parse` into a folder of the scan's name."""
+    def export(self, review: Review, directory: Path, *, with_dicom: bool = False) -> None:
+        """Write the files of `shadowlayer parse`, or of `parse --dicom`, into a folder of the scan's name."""
         review.take_edits()
+        file = source_file(review.volume)
+        if with_dicom and not (file and is_dicom(file)):
+            raise InputError("DICOM can be exported only for a scan whose DICOM file is at hand; load it from DICOM")
         request = {"task": "export", "directory": str(directory), "known_corrections": review.known_corrections}
+        request["dicom"] = str(file) if with_dicom else ""
         self._run(review.volume, request, _files_of(review), self._tell_folder)
         review.remember_corrections()
 
     def save_training_case(self, review: Review, directory: Path) -> None:
         review.take_edits()
-        if opening.slice_order(review.result, review.volume) is None:
+        if opening.slice_order(review.result, review.volume) is not review.step.is_flipped:
             raise InputError(f"{review.volume.GetName()} has changed since its layers were found; find them again")
-        voxels = voxels_of(review.volume)
+        voxels = grey_of(review.volume)
         request = {"task": "training_case", "directory": str(directory), "patient": review.patient or None}
         inputs: dict[str, Any] = {**_files_of(review), "voxels": voxels[::-1] if review.step.is_flipped else voxels}
         self._run(review.volume, request, inputs, self._tell_folder)

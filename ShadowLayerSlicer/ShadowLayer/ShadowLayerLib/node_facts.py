@@ -1,5 +1,6 @@
 """What the child process needs to know of a volume node."""
 
+import zlib
 from pathlib import Path
 from typing import Any
 
@@ -9,6 +10,7 @@ from vtk.util.numpy_support import vtk_to_numpy
 
 import slicer
 from shadowlayer.errors import InputError
+from shadowlayer.io.decoded import to_grey
 from ShadowLayerLib.matrices import applied
 
 _FAN_TOLERANCE_MM = 0.1
@@ -22,6 +24,20 @@ def voxels_of(volume: Any) -> np.ndarray:
         raise InputError(f"{volume.GetName()} holds no image")
     values = vtk_to_numpy(image.GetPointData().GetScalars())
     return values.reshape(*image.GetDimensions()[::-1], *values.shape[1:])
+
+
+def grey_of(volume: Any) -> np.ndarray:
+    voxels = voxels_of(volume)
+    return to_grey(voxels) if voxels.ndim == 4 else voxels
+
+
+def fingerprint(volume: Any, *, flipped: bool = False) -> int:
+    """Of a sample of the voxels: enough to notice a filter, or another frame of a clip."""
+    image = volume.GetImageData()
+    if not (image and image.GetNumberOfPoints()):
+        return 0
+    slices = voxels_of(volume).reshape(image.GetDimensions()[2], -1)
+    return zlib.crc32(slices[:: -1 if flipped else 1, ::1009].tobytes())
 
 
 def ijk_to_ras(volume: Any) -> np.ndarray:
@@ -43,7 +59,7 @@ def describe(volume: Any, *, was_flipped: bool = False, is_clip: bool = False) -
     is_linear = parent is None or parent.IsTransformToWorldLinear()
     if is_linear:  # Scaling by a transform is one way to calibrate a scan, and Slicer's rulers follow it.
         steps = transformed(steps, parent, None)
-    file = None if is_clip else _source_file(volume)
+    file = None if is_clip else source_file(volume)
     return {
         "name": volume.GetName(),
         "file": file and str(file),
@@ -78,7 +94,7 @@ def probe_radius_mm(volume: Any) -> float | None:
     return round(radius_mm, 2) if is_fan else None
 
 
-def _source_file(volume: Any) -> Path | None:
+def source_file(volume: Any) -> Path | None:
     """The DICOM file that the node came from, or the first of them; or else the file that it is stored in."""
     hierarchy = slicer.mrmlScene.GetSubjectHierarchyNode()
     uid_name = slicer.vtkMRMLSubjectHierarchyConstants.GetDICOMInstanceUIDName()

@@ -2,19 +2,15 @@
 
 import hashlib
 import json
-from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 import slicer
-from shadowlayer.corrections.record import is_same_image
+from shadowlayer.corrections.record import is_read_from
 from shadowlayer.errors import InputError
-from shadowlayer.io.decoded import to_grey
 from shadowlayer.io.result_file import RESULT_FILE, load_result
-from shadowlayer.io.scan import Scan
-from shadowlayer.layers.grid import prepare
 from shadowlayer.layers.result import Result
-from ShadowLayerLib.node_facts import voxels_of
+from ShadowLayerLib.node_facts import fingerprint, grey_of
 from ShadowLayerLib.nodes import Nodes, is_own
 from ShadowLayerLib.placement import Placement
 from ShadowLayerLib.review import Review, Step
@@ -29,24 +25,16 @@ def find_step(folder: Path, preferred: Any) -> tuple[Any, Step]:
     volumes = [node for node in slicer.util.getNodesByClass("vtkMRMLScalarVolumeNode") if not is_own(node)]
     for volume in sorted(volumes, key=lambda volume: volume is not preferred):
         if (is_flipped := slice_order(result, volume)) is not None:
-            return volume, Step(result, as_text(file.read_bytes()), is_flipped)
+            return volume, Step(result, as_text(file.read_bytes()), is_flipped, fingerprint(volume))
     raise InputError(f'this is the result of "{result.scan.name}", which is not loaded; load that scan first')
 
 
 def slice_order(result: Result, volume: Any) -> bool | None:
     """Whether a volume shows a result's image with its slices reversed; None if it shows another image."""
-    scan = result.scan
-    if not Placement.of(volume, scan, False).fits(volume):
+    if not Placement.of(volume, result.scan, False).fits(volume):
         return None
-    voxels = voxels_of(volume)
-    grey = to_grey(voxels) if voxels.ndim == 4 else voxels
-    spacing_mm = tuple((scan.extent_mm / scan.geometry.shape).tolist())
-    for is_flipped in (False, True):
-        beams = scan.geometry.beam_view(grey[::-1] if is_flipped else grey)
-        with suppress(InputError):
-            if is_same_image(scan, prepare(Scan(beams, spacing_mm, scan.geometry))):
-                return is_flipped
-    return None
+    grey = grey_of(volume)
+    return next((flip for flip in (False, True) if is_read_from(result.scan, grey[::-1] if flip else grey)), None)
 
 
 def load_edited_maps(review: Review, folder: Path) -> None:

@@ -1,6 +1,5 @@
 """The module's panel."""
 
-import html
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
@@ -11,8 +10,7 @@ from slicer.util import VTKObservationMixin
 
 import slicer
 from shadowlayer.layers.reading import least_certain
-from shadowlayer.layers.result import Result
-from ShadowLayerLib import RESOURCES, drawings, findings, shadow_nodes, views, wording
+from ShadowLayerLib import RESOURCES, drawings, findings, readout, shadow_nodes, views, wording
 from ShadowLayerLib.logic import Listener, Options, ShadowLayerLogic
 from ShadowLayerLib.nodes import source_of
 from ShadowLayerLib.review import Review
@@ -22,7 +20,6 @@ _SETTLE_MS = 250
 _BUNDLE_SETTING, _FOLDER_SETTING = "ShadowLayer/Bundle", "ShadowLayer/Folder"
 _DEPTH_AXES = (None, "+y", "-y", "+x", "-x", "+z", "-z")
 _ERROR_STYLE = "color: #ffffff; background: #b3261e; padding: 6px; border-radius: 3px"
-_NO_PLACE = "Point at the scan to read its layer and depth."
 
 
 class Panel(Listener, VTKObservationMixin):
@@ -32,10 +29,11 @@ class Panel(Listener, VTKObservationMixin):
         self.review: Review | None = None
         self.widget = slicer.util.loadUI(str(RESOURCES / "UI/ShadowLayer.ui"))
         self.ui = slicer.util.childWidgetVariables(self.widget)
-        self.tool = CorrectionTool(self._show_figures, self.told)
+        self.tool = CorrectionTool(partial(readout.show_figures, self.ui), self.told)
         self._boundary_buttons = (self.ui.boundary1Button, self.ui.boundary2Button, self.ui.boundary3Button)
         # What is slow to make waits until the clicks have paused.
-        self._images_timer, self._findings_timer = _timer(self._show_images), _timer(self._show_findings)
+        self._images_timer = _timer(self._show_images)
+        self._findings_timer = _timer(lambda: readout.show_findings(self.ui, self.review))
         self._findings_watch = findings.FindingsWatch(lambda: self._findings_timer.start(0))
         self._active_volume_id = None
         logic.listener = self
@@ -50,7 +48,7 @@ class Panel(Listener, VTKObservationMixin):
     def enter(self) -> None:
         self._is_entered = True
         for shortcut in self._shortcuts:
-            shortcut.setEnabled(True)
+            shortcut.enabled = True
         with self.logic.reporting_errors():
             if not self.volume:
                 self._follow_active_volume()
@@ -64,7 +62,7 @@ class Panel(Listener, VTKObservationMixin):
         self._is_entered = False
         self.choose_boundary(0)
         for shortcut in self._shortcuts:
-            shortcut.setEnabled(False)
+            shortcut.enabled = False
 
     def close(self) -> None:
         self.exit()
@@ -236,6 +234,9 @@ class Panel(Listener, VTKObservationMixin):
             self.told("")
             work(self.volume, self._options(), **extra)
 
+        def export(review: Review, directory: Path) -> None:
+            logic.export(review, directory, with_dicom=ui.dicomBox.checked)
+
         def toggle_labels() -> None:
             ui.layersBox.checked = ui.glandBox.checked = not ui.layersBox.checked
 
@@ -259,7 +260,7 @@ class Panel(Listener, VTKObservationMixin):
             (ui.editLayersButton, on_review(partial(self._edit_in_segment_editor, "layers"))),
             (ui.editGlandButton, on_review(partial(self._edit_in_segment_editor, "gland"))),
             (ui.markButton, on_review(self._mark_finding)),
-            (ui.exportButton, to_folder("Export into", logic.export)),
+            (ui.exportButton, to_folder("Export into", export)),
             (ui.trainingButton, to_folder("The folder of your training cases", logic.save_training_case)),
             (ui.openButton, partial(self._in_folder, "A result", lambda path: logic.open_result(path, self.volume))),
             (ui.shadowsButton, partial(start, logic.estimate_shadows)),
@@ -343,46 +344,23 @@ class Panel(Listener, VTKObservationMixin):
         ui.parseButton.text = "Find layers again" if review else "Find layers"
         ui.resultFrame.visible = ui.correctSection.visible = ui.viewSection.visible = bool(review)
         ui.figuresSection.visible = ui.patientEdit.enabled = bool(review)
-        ui.exportButton.enabled = ui.trainingButton.enabled = is_idle and bool(review)
+        ui.exportButton.enabled = ui.dicomBox.enabled = ui.trainingButton.enabled = is_idle and bool(review)
         ui.shadowViewBox.enabled = shadow_nodes.has_shadows(self.volume)
         ui.patientEdit.text = review.patient if review else ""
         if review:
             ui.undoButton.enabled, ui.redoButton.enabled = review.can_undo, review.can_redo
             ui.clearButton.enabled = bool(review.result.corrections) or review.has_edits
             ui.takeEditsButton.visible = review.has_edits
-            ui.densityLabel.enabled = not review.has_edits
             ui.slabBox.enabled = ui.surfacesBox.enabled = not review.result.scan.is_picture
-            self._show_figures(review.result)
-
-    def _show_figures(self, result: Result) -> None:
-        measured, ui = result.measurements, self.ui
-        ui.densityLabel.text = wording.density_headline(measured)
-        ui.warningsLabel.text = "\n".join(measured.warnings)
-        ui.warningsLabel.visible = bool(measured.warnings)
-        rows = (
-            f'<tr><td>{html.escape(title)}</td><td align="right">{value:.1f}</td><td>&nbsp;{unit}</td></tr>'
-            for title, value, unit in wording.figures(measured)[1:]
-        )
-        ui.figuresLabel.text = f'<table width="100%">{"".join(rows)}</table>'
+            readout.show_figures(ui, review)
 
     def _show_images(self) -> None:
         if self.review:
             views.show_images(self.review, self._shown())
 
-    def _show_findings(self) -> None:
-        found = findings.findings_in(self.review) if self.review else []
-        self.ui.findingsLabel.text = "\n".join(f"{label}: {wording.describe_place(place)}" for label, place in found)
-        self.ui.findingsLabel.visible = bool(found)
-        if self.review:
-            findings.draw_findings(self.review, found)
-
     def _show_cursor(self, crosshair: Any, _event: Any) -> None:
-        if not (self.review and self._is_entered):
-            return
-        world, view = [0.0] * 3, crosshair.GetCursorPositionXYZ([0.0] * 3)
-        is_known = crosshair.GetCursorPositionRAS(world) and not views.shows_slab(self.review, view)
-        place = findings.place_at(self.review, world) if is_known else None
-        self.ui.cursorLabel.text = wording.describe_place(place) if place else _NO_PLACE
+        if self.review and self._is_entered:
+            readout.show_cursor(self.ui, self.review, crosshair)
 
 
 def _timer(act: Callable[[], None]) -> Any:
@@ -395,6 +373,6 @@ def _timer(act: Callable[[], None]) -> Any:
 def _shortcut(key: str, act: Callable[[], None]) -> Any:
     shortcut = qt.QShortcut(slicer.util.mainWindow())
     shortcut.setKey(qt.QKeySequence(key))
-    shortcut.setEnabled(False)
+    shortcut.enabled = False
     shortcut.connect("activated()", act)
     return shortcut

@@ -12,13 +12,15 @@ from shadowlayer.errors import InputError
 from shadowlayer.layers.result import Result
 from ShadowLayerLib import drawings
 from ShadowLayerLib.label_maps import LabelMaps
+from ShadowLayerLib.node_facts import fingerprint
 from ShadowLayerLib.nodes import Nodes
 from ShadowLayerLib.placement import Placement
 from ShadowLayerLib.storage import corrections_digest, corrections_text, result_from_text
 
 RESULT_ROLE = "result"
 _UNDO_STEPS = 100
-_FLIPPED, _KNOWN, _PATIENT = (f"ShadowLayer.{name}" for name in ("flipped", "knownCorrections", "patient"))
+_FLIPPED, _IMAGE = "ShadowLayer.flipped", "ShadowLayer.image"
+_KNOWN, _PATIENT = "ShadowLayer.knownCorrections", "ShadowLayer.patient"
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,6 +30,8 @@ class Step:
     result: Result
     text: str
     is_flipped: bool
+    fingerprint: int
+    """Of the volume's voxels, when the result was made from them or found to fit them."""
 
 
 class Review(VTKObservationMixin):
@@ -53,6 +57,7 @@ class Review(VTKObservationMixin):
         self._drawn: Step | None = None
         for event in ("ModifiedEvent", volume.TransformModifiedEvent):
             self.addObserver(volume, event, self._follow_volume)
+        self.addObserver(volume, volume.ImageDataModifiedEvent, self._note_image)
 
     @staticmethod
     def stored_step(volume: Any) -> Step | None:
@@ -63,7 +68,11 @@ class Review(VTKObservationMixin):
             return None
         text = stored.GetText()
         result = result_from_text(text, corrections.GetText() if corrections else "")
-        return Step(result, text, stored.GetAttribute(_FLIPPED) == "True")
+        is_flipped, known = stored.GetAttribute(_FLIPPED) == "True", int(stored.GetAttribute(_IMAGE) or 0)
+        if fingerprint(volume) != known == fingerprint(volume, flipped=True):
+            # It was left-handed when it was saved, and Slicer has reversed its slices on loading it.
+            is_flipped, known = not is_flipped, fingerprint(volume)
+        return Step(result, text, is_flipped, known)
 
     @property
     def result(self) -> Result:
@@ -72,6 +81,11 @@ class Review(VTKObservationMixin):
     @property
     def has_edits(self) -> bool:
         return self.maps.are_edited
+
+    @property
+    def has_other_image(self) -> bool:
+        """Whether the volume's voxels have changed since, as when it was filtered or shows another frame of a clip."""
+        return fingerprint(self.volume) != self.step.fingerprint
 
     @property
     def can_undo(self) -> bool:
@@ -171,6 +185,7 @@ class Review(VTKObservationMixin):
             self.placement, afresh = replace(self.placement, scan=step.result.scan, is_flipped=step.is_flipped), True
             self._stored().SetText(step.text)
             self._stored().SetAttribute(_FLIPPED, str(step.is_flipped))
+            self._stored().SetAttribute(_IMAGE, str(step.fingerprint))
         earlier = None if afresh or not self._drawn else self._drawn.result
         self.maps.draw(step.result, self.placement, afresh=afresh)
         drawings.draw_surfaces(self.nodes, step.result, self.placement, earlier)
@@ -186,6 +201,9 @@ class Review(VTKObservationMixin):
 
     def _note_edit(self) -> None:
         drawings.draw_table(self.nodes, self.result.measurements, is_out_of_date=True)
+        self._on_change("")
+
+    def _note_image(self, *_: Any) -> None:
         self._on_change("")
 
     def _follow_volume(self, *_: Any) -> None:

@@ -9,8 +9,9 @@ from typing import Any
 
 import numpy as np
 
-from shadowlayer.corrections.record import is_same_image
+from shadowlayer.corrections.record import is_read_from, is_same_image
 from shadowlayer.errors import InputError
+from shadowlayer.io.reader import decode
 from shadowlayer.io.result_file import RESULT_FILE, load_result, write_result
 from shadowlayer.layers.result import Result
 from shadowlayer.progress import Progress
@@ -49,9 +50,14 @@ def shadows(
     return {"is_flipped": is_flipped, "folder": saved and str(saved), **grids, **measured}
 
 
-def export(folder: Path, progress: Progress, *, directory: str, known_corrections: list[str]) -> Any:
+def export(folder: Path, progress: Progress, *, directory: str, known_corrections: list[str], dicom: str = "") -> Any:
     progress("Exporting", 0.0)
     result = _given_result(folder)
+    if dicom and not is_read_from(result.scan, decode(Path(dicom)).array):
+        raise InputError(
+            "this scan is not exactly one DICOM file, so no DICOM can be derived from it here; "
+            "export without DICOM, or use the command line"
+        )
 
     def may_replace(earlier_folder: Path) -> bool:
         """Only a result of this very image, and no corrections that this scene has never held."""
@@ -61,17 +67,16 @@ def export(folder: Path, progress: Progress, *, directory: str, known_correction
             return is_same_image(earlier.scan, result.scan) and bool(is_known or not earlier.corrections)
         return False
 
-    return {"folder": str(result.save(_first_folder(Path(directory), result.scan.name, may_replace)))}
+    target = _first_folder(Path(directory), result.scan.name, may_replace)
+    return {"folder": str(result.save(target, dicom=dicom or None))}
 
 
 def training_case(folder: Path, progress: Progress, *, directory: str, patient: str | None) -> Any:
-    from shadowlayer.io.decoded import to_grey
     from shadowlayer.io.training_case import is_case_of, save_training_case
 
     progress("Saving", 0.0)
     result, voxels = _given_result(folder), np.load(folder / "voxels.npy")
-    geometry = result.scan.geometry
-    beams = geometry.beam_view(to_grey(voxels) if voxels.ndim == 4 else voxels)
+    beams = result.scan.geometry.beam_view(voxels)
     target = _first_folder(Path(directory), result.scan.name, lambda case: is_case_of(case, beams))
     return {"folder": str(save_training_case(result, beams, target, patient=patient))}
 

@@ -41,7 +41,7 @@ class CorrectionTool:
         on_preview: Called during a drag with the result that letting go would give.
     """
 
-    def __init__(self, on_preview: Callable[[Result], None], tell: Callable[[str], None]) -> None:
+    def __init__(self, on_preview: Callable[[Review, Result], None], tell: Callable[[str], None]) -> None:
         self._on_preview, self._tell = on_preview, tell
         self._review: Review | None = None
         self.boundary = 0
@@ -98,7 +98,7 @@ class CorrectionTool:
     def _move(self, _review: Review, widget: Any, interactor: Any) -> bool:
         if self._gesture and self._gesture.view is widget.mrmlSliceNode():
             self._gesture.pixels.append(interactor.GetEventPosition())
-            if not self._timer.isActive():
+            if not self._timer.active:
                 self._timer.start(0)
         return False
 
@@ -110,7 +110,7 @@ class CorrectionTool:
         if not gesture.held:
             self._draw_stroke(review, [dot for pin in pins for dot in drawings.dots_of(pin)])
         elif pins:
-            self._on_preview(review.preview_pins(pins, without=gesture.held))
+            self._on_preview(review, review.preview_pins(pins, without=gesture.held))
 
     def _release(self, review: Review, _widget: Any, _interactor: Any) -> bool:
         gesture = self._end_gesture()

@@ -7,18 +7,19 @@ from typing import Any
 import numpy as np
 
 import slicer
-from shadowlayer.io.decoded import to_grey
 from shadowlayer.layers.reading import parenchyma_slab, uncertainty_bands
+from shadowlayer.resampling import resize_plane
 from ShadowLayerLib import drawings
-from ShadowLayerLib.node_facts import voxels_of
+from ShadowLayerLib.node_facts import grey_of
 from ShadowLayerLib.nodes import is_own, own_nodes, source_of
 from ShadowLayerLib.review import Review
 
 OVERLAYS = (None, "shadow", "uncertainty")
 SLAB_ROLE = "parenchyma slab"
-OVERLAY_OPACITY = 0.45
+OVERLAY_OPACITY = 0.35
 _UNCERTAINTY_MM = (0.75, 4.0)
 _FAINTEST_SHADOW = 0.25
+_THIN_MM = 3.0
 
 
 @dataclass(frozen=True)
@@ -52,11 +53,11 @@ def show_volume(volume: Any) -> None:
 
 
 def face_volume(volume: Any) -> None:
-    """Turn the slice views to the volume's own planes, without which a picture may be seen edge on."""
+    """Turn each slice view to the nearest of the volume's own planes, as an oblique scan or picture needs."""
     parent = volume.GetParentTransformNode()
     if parent is None or parent.IsTransformToWorldLinear():
         for widget in slice_widgets():
-            widget.mrmlSliceNode().RotateToVolumePlane(volume)
+            widget.mrmlSliceNode().RotateToVolumePlane(volume, False)
 
 
 def face_surfaces(review: Review) -> None:
@@ -143,12 +144,16 @@ def _overlay(review: Review, role: str) -> Any:
 
 def _slab(review: Review) -> Any:
     """One voxel that spans the whole depth, so that the coronal view shows it wherever its slider stands."""
-    voxels, placement = voxels_of(review.volume), review.placement
-    grey = placement.in_file_order(to_grey(voxels) if voxels.ndim == 4 else voxels)
+    placement = review.placement
+    grey = placement.in_file_order(grey_of(review.volume))
     means = parenchyma_slab(review.result, review.result.scan.geometry.beam_view(grey))
     low, middle, high = np.nanpercentile(means, [16, 50, 84]) if np.isfinite(means).any() else (0, 0.5, 1)
     black, white = middle + 2.2 * (high - low) * np.array([-1, 1])
-    values = np.nan_to_num(means, nan=black)[:, None]
+    # Where the parenchyma runs out, fade to grey: black specks there would look like masses.
+    surfaces = review.result.surfaces
+    presence = (resize_plane(surfaces.thickness_mm[1], means.shape) / _THIN_MM).clip(0, 1) ** 2
+    faded = middle + presence * np.nan_to_num(means - middle)
+    values = np.where(resize_plane(surfaces.contact, means.shape) > 0.5, faded, black).astype(np.float32)[:, None]
     is_new = not review.nodes.find(SLAB_ROLE)
     volume = drawings.draw_volume(review.nodes, SLAB_ROLE, values, placement.covering(values.shape))
     if is_new:

@@ -8,6 +8,7 @@ from shadowlayer.layers.reading import Place
 
 BOUNDARY_TITLES = ("Fat / parenchyma", "Parenchyma / muscle", "Muscle / chest wall")
 OUT_OF_DATE = "These figures lack your edits in Segment Editor. Return to ShadowLayer to take them in."
+OTHER_IMAGE = "The image has changed since these layers were found. Find them again."
 
 _OPTIONS = {
     r"--scanner[ =]invenia": "Options > Scanner: GE Invenia",

@@ -93,7 +93,10 @@ class User:
 
         self.window, parent = slicer.util.mainWindow(), qt.QWidget()
         parent.setLayout(qt.QVBoxLayout())
-        self.window.setCentralWidget(parent)
+        scroller = qt.QScrollArea()
+        scroller.widgetResizable = True
+        scroller.setWidget(parent)
+        self.window.setCentralWidget(scroller)
         self.module = ShadowLayer.ShadowLayerWidget(parent)
         self.module.setup()
         self.window.show()

@@ -1,0 +1,39 @@
+"""The panel's figures: density with its warnings, the place under the cursor, and the findings."""
+
+import html
+from typing import Any
+
+from shadowlayer.layers.result import Result
+from ShadowLayerLib import findings, views, wording
+from ShadowLayerLib.review import Review
+
+_NO_PLACE = "Point at the scan to read its layer and depth."
+
+
+def show_figures(ui: Any, review: Review, previewed: Result | None = None) -> None:
+    measured = (previewed or review.result).measurements
+    warnings = [wording.OTHER_IMAGE] * review.has_other_image + list(measured.warnings)
+    ui.densityLabel.text = wording.density_headline(measured)
+    ui.densityLabel.enabled = not (review.has_edits or review.has_other_image)
+    ui.warningsLabel.text = "\n".join(warnings)
+    ui.warningsLabel.visible = bool(warnings)
+    rows = (
+        f'<tr><td>{html.escape(title)}</td><td align="right">{value:.1f}</td><td>&nbsp;{unit}</td></tr>'
+        for title, value, unit in wording.figures(measured)[1:]
+    )
+    ui.figuresLabel.text = f'<table width="100%">{"".join(rows)}</table>'
+
+
+def show_findings(ui: Any, review: Review | None) -> None:
+    found = findings.findings_in(review) if review else []
+    ui.findingsLabel.text = "\n".join(f"{label}: {wording.describe_place(place)}" for label, place in found)
+    ui.findingsLabel.visible = bool(found)
+    if review:
+        findings.draw_findings(review, found)
+
+
+def show_cursor(ui: Any, review: Review, crosshair: Any) -> None:
+    world, view = [0.0] * 3, crosshair.GetCursorPositionXYZ([0.0] * 3)
+    is_known = crosshair.GetCursorPositionRAS(world) and not views.shows_slab(review, view)
+    place = findings.place_at(review, world) if is_known else None
+    ui.cursorLabel.text = wording.describe_place(place) if place else _NO_PLACE
