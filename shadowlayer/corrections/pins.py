@@ -63,11 +63,14 @@ def standing_points(pins: Sequence[Pin], scan: WorkingScan) -> list[np.ndarray]:
     kept = np.empty((0, 4))
     for pin in pins:
         points = _along_stroke(np.array(pin.points_mm), scan)
-        near = np.abs(kept[:, None, 1:3] - points[:, :2]).max(axis=2) < _SAME_PLACE_COLUMNS
-        order = np.sign(kept[:, :1] - pin.boundary)
-        overruled = (near & ((order == 0) | (order * (kept[:, 3:] - points[:, 2]) < 0))).any(axis=1)
-        kept = np.vstack([kept[~overruled], np.column_stack([np.full(len(points), pin.boundary), points])])
-    return [kept[kept[:, 0] == boundary, 1:] for boundary in range(1, BOUNDARIES + 1)]
+        low, high = points[:, :2].min(axis=0) - _SAME_PLACE_COLUMNS, points[:, :2].max(axis=0) + _SAME_PLACE_COLUMNS
+        about = np.flatnonzero(((kept[:, 1:3] > low) & (kept[:, 1:3] < high)).all(axis=1))
+        boundary, frame, column, depth_mm = kept[about].T[..., None]
+        near = np.maximum(np.abs(frame - points[:, 0]), np.abs(column - points[:, 1])) < _SAME_PLACE_COLUMNS
+        order = np.sign(boundary - pin.boundary)
+        overruled = about[(near & ((order == 0) | (order * (depth_mm - points[:, 2]) < 0))).any(axis=1)]
+        kept = np.vstack([np.delete(kept, overruled, 0), np.column_stack([np.full(len(points), pin.boundary), points])])
+    return [kept[kept[:, 0] == number, 1:] for number in range(1, BOUNDARIES + 1)]
 
 
 def _along_stroke(points_mm: np.ndarray, scan: WorkingScan) -> np.ndarray:

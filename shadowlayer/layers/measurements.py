@@ -140,7 +140,7 @@ def noting_corrections(measured: Measurements, corrections: Corrections, automat
 def noting_exclusion(
     measured: Measurements, before: Measurements, excluded: Amounts, scan: WorkingScan
 ) -> Measurements:
-    note = f"Density is {_worded(before)} with the region that is painted out, and {_worded(measured)} without it."
+    note = f"Density is {_worded(before)} before painting out, and {_worded(measured)} after."
     return replace(
         measured,
         density_before_exclusion_percent=before.density_percent,

@@ -48,7 +48,7 @@ def test_an_exclusion_gives_density_before_and_after(result):
     assert measured.density_before_exclusion_percent == measured.automatic_density_percent == automatic.density_percent
     assert measured.density_percent < 0.9 * automatic.density_percent
     assert measured.painted_out_ml == pytest.approx(counted_ml(result, excluded), rel=0.02)
-    assert f"{automatic.density_percent:.1f}% with the region" in measured.warnings[-1]
+    assert f"{automatic.density_percent:.1f}% before painting out" in measured.warnings[-1]
 
 
 def test_painting_out_everything_withholds_density(result):

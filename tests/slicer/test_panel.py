@@ -94,6 +94,14 @@ def test_click_drag_remove_undo_and_redo(reviewer, hands):
     assert np.array_equal(hands.labels_in(review.maps.layers.node, review.volume), automatic.labels())
 
 
+def test_a_second_click_on_one_beam_takes_the_place_of_the_first(reviewer):
+    reviewer.key("1")
+    for depth_mm in (3, 12):
+        reviewer.views.slices["Red"].drag(reviewer.pixels((20, depth_mm, 48)))
+    assert depth_at(reviewer.review, 1, (20, 12, 48)) == pytest.approx(12, abs=0.2)
+    assert reviewer.review.nodes.find("pins 1").GetNumberOfControlPoints() == 1
+
+
 @pytest.mark.parametrize("is_curved", [False, True])
 def test_a_stroke_in_either_view_is_followed(reviewer, hands, is_curved):
     if is_curved:
@@ -197,7 +205,7 @@ def test_coming_back_from_segment_editor_takes_the_edits_in(reviewer, hands, sli
     assert reviewer.ui.takeEditsButton.visible
     assert not reviewer.ui.densityLabel.enabled
     reviewer.module.enter()
-    assert "with the region that is painted out" in reviewer.ui.warningsLabel.text
+    assert "before painting out" in reviewer.ui.warningsLabel.text
     assert not reviewer.ui.takeEditsButton.visible
 
 

@@ -1,6 +1,6 @@
 """The nodes that only show a result: surfaces, pins, overlays and tables."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -8,7 +8,8 @@ import vtk
 from vtk.util.numpy_support import numpy_to_vtk, numpy_to_vtkIdTypeArray
 
 import slicer
-from shadowlayer.corrections.pins import Pin
+from shadowlayer.corrections.kernels import sample
+from shadowlayer.corrections.pins import Pin, column_places
 from shadowlayer.layers.labels import BOUNDARIES, Layer
 from shadowlayer.layers.measurements import Measurements
 from shadowlayer.layers.result import Result
@@ -20,7 +21,7 @@ from ShadowLayerLib.wording import BOUNDARY_TITLES, OUT_OF_DATE, figures
 SURFACE_ROLES = tuple(f"surface {title.replace(' / ', '-').lower()}" for title in BOUNDARY_TITLES)
 PIN_ROLES = tuple(f"pins {boundary}" for boundary in range(1, BOUNDARIES + 1))
 STROKE_ROLE, MARK_ROLE = "stroke", "least certain place"
-_DOT_STEP_MM = 2.5
+_DOT_STEP_MM, _OVERRULED_MM = 2.5, 0.6
 
 
 def boundary_colour(boundary: int) -> list[float]:
@@ -64,13 +65,21 @@ def _sheet(depth_mm: np.ndarray, shown: np.ndarray, placement: Placement) -> Any
 
 def draw_pins(nodes: Nodes, result: Result, placement: Placement, earlier: Result | None) -> None:
     for boundary, role in enumerate(PIN_ROLES, start=1):
-        pins, before = (
-            [pin for pin in one.corrections.pins if pin.boundary == boundary] if one else None
+        dots, before = (
+            [dot for _, dots in shown_pins(one, boundary) for dot in dots.tolist()] if one else None
             for one in (result, earlier)
         )
-        if pins != before and (pins or nodes.find(role)):
-            dots = [dot for pin in pins or () for dot in dots_of(pin)]
-            draw_points(nodes, role, placement, dots, boundary_colour(boundary))
+        if dots != before and (dots or nodes.find(role)):
+            draw_points(nodes, role, placement, dots or [], boundary_colour(boundary))
+
+
+def shown_pins(result: Result, boundary: int) -> Iterator[tuple[Pin, np.ndarray]]:
+    """Each pin of a boundary with its dots, less those that a later pin has overruled."""
+    for pin in result.corrections.pins:
+        if pin.boundary == boundary:
+            dots = dots_of(pin)
+            surface_mm = sample(result.surfaces.depth_mm[boundary - 1], column_places(dots, result.scan))
+            yield pin, dots[np.abs(surface_mm - dots[:, 1]) < _OVERRULED_MM]
 
 
 def dots_of(pin: Pin) -> np.ndarray:

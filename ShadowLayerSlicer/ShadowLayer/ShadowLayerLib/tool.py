@@ -172,8 +172,8 @@ def _pin_near(review: Review, view: Any, pixel: tuple[int, int]) -> Pin | None:
     ras_to_xy = np.linalg.inv(slicer.util.arrayFromVTKMatrix(view.GetXYToRAS()))
     reach = _GRAB_PIXELS * max(1, view.GetDimensions()[0] / 800)
     nearest = None
-    for pin in review.result.corrections.pins:
-        xyz = review.placement.to_world(drawings.dots_of(pin)) @ ras_to_xy[:3, :3].T + ras_to_xy[:3, 3]
+    for pin, dots_mm in (shown for number in (1, 2, 3) for shown in drawings.shown_pins(review.result, number)):
+        xyz = review.placement.to_world(dots_mm) @ ras_to_xy[:3, :3].T + ras_to_xy[:3, 3]
         distance = np.linalg.norm(xyz[:, :2] - pixel, axis=1).min(where=np.abs(xyz[:, 2]) <= 0.5, initial=np.inf)
         if distance <= reach:
             nearest, reach = pin, distance
