@@ -29,7 +29,7 @@ def write_inputs(work: Path, with_full: bool) -> None:
     from helpers import write_scan
     from shadowlayer.phantom import make_phantom
 
-    small = make_phantom(3001, shape=(60, 200, 220), extent_mm=(60.0, 45.0, 110.0)).scan
+    small = make_phantom(3001, shape=(60, 200, 220), extent_mm=(54.0, 45.0, 110.0)).scan
     for number in range(100):
         path = dicom.save(dicom.invenia(small, PatientID=str(number // 2)), work / f"100/{number}")
         if number < 10:

@@ -114,6 +114,13 @@ def test_an_invenias_volumes_shrink_with_depth(phantom, result, network, tmp_pat
         assert curved.measurements.layer_volumes_ml[key] == pytest.approx(shrinkage * flat_ml, rel=0.003)
 
 
+def test_an_invenias_step_of_1_is_doubted_and_with_its_usual_pixels_refused(scan, tmp_path):
+    read = read_back(dicom.invenia(scan, SpacingBetweenSlices=1), tmp_path)
+    assert (read.spacing_mm[0], "exactly 1 mm" in read.warnings[0]) == (1, True)
+    read = read_back(dicom.invenia(scan, SpacingBetweenSlices=1, PixelSpacing=[0.073, 0.2]), tmp_path)
+    assert (read.spacing_mm, "placeholder" in read.spacing_problem) == (None, True)
+
+
 def test_an_anonymised_invenia_is_still_a_curved_sweep(scan, tmp_path):
     dataset = dicom.invenia(scan, ManufacturerModelName="Invenia ABUS 2.0")
     dataset.remove_private_tags()

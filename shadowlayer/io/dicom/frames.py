@@ -9,6 +9,7 @@ import numpy as np
 from pydicom import Dataset
 
 from shadowlayer.io.dicom.headers import frame_count, numbers
+from shadowlayer.io.dicom.invenia import states_its_radius
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,9 +60,10 @@ class Frame:
 
     @property
     def stated_step_mm(self) -> float | None:
-        """Spacing Between Slices, unless it is the 1 that converters write. Slice Thickness is no distance."""
+        """Spacing Between Slices, unless it is the 1 of a converter, which drops private attributes."""
         step = numbers(self.value("PixelMeasuresSequence", "SpacingBetweenSlices"), 1)
-        return None if step is None or abs(step[0]) in (0, 1) else float(abs(step[0]))
+        placeholders = (0,) if states_its_radius(self.header) else (0, 1)
+        return None if step is None or abs(step[0]) in placeholders else float(abs(step[0]))
 
     @property
     def shows_tissue(self) -> bool:

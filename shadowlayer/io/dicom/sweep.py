@@ -26,7 +26,7 @@ class Sweep:
     frames: list[Frame]
     step_mm: np.ndarray | None = None
     is_clip: bool = False
-    problem: str = "the file does not state the distance between its frames"
+    problem: str = "the file states no distance between its frames, or only a placeholder of 1"
 
 
 def arrange(frames: list[Frame]) -> Sweep:
