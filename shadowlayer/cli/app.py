@@ -27,6 +27,7 @@ DepthAxis = Annotated[
     ),
 ]
 Bundle = Annotated[Path | None, typer.Option(metavar="DIR", help="A bundle that you trained.")]
+Device = Annotated[str, typer.Option(metavar="cpu|gpu", help="Where the networks run.")]
 _DEMO_SEED = 2005
 _DEMO_SHAPE = (154, 340, 432)
 
@@ -58,6 +59,7 @@ def parse(
     scanner: Annotated[str | None, typer.Option(metavar="invenia", help="Use this scanner's spacing.")] = None,
     depth_axis: DepthAxis = None,
     bundle: Bundle = None,
+    device: Device = "cpu",
     dicom: Annotated[
         bool, typer.Option("--dicom", help="For DICOM input, also write DICOM Segmentations and a TID 1500 report.")
     ] = False,
@@ -72,7 +74,9 @@ def parse(
 
     read_options = {"spacing": spacing, "scanner": scanner, "depth_axis": depth_axis}
     with errors_as_one_line():
-        if not parse_all(inputs, output, read_options, bundle=bundle, nifti=nifti, dicom=dicom, scheduler=scheduler):
+        if not parse_all(
+            inputs, output, read_options, bundle=bundle, device=device, nifti=nifti, dicom=dicom, scheduler=scheduler
+        ):
             raise typer.Exit(FAILED)
 
 
@@ -83,12 +87,13 @@ def shadows(
     method: Annotated[str, typer.Option(metavar="network|random-walk|geometric", help="How to find them.")] = "network",
     depth_axis: DepthAxis = None,
     bundle: Bundle = None,
+    device: Device = "cpu",
 ) -> None:
     """Find the acoustic shadows in any B-mode picture, clip or volume."""
     from shadowlayer.cli.batches import estimate_all_shadows
 
     with errors_as_one_line():
-        if not estimate_all_shadows(inputs, output, method=method, bundle=bundle, depth_axis=depth_axis):
+        if not estimate_all_shadows(inputs, output, method=method, bundle=bundle, device=device, depth_axis=depth_axis):
             raise typer.Exit(FAILED)
 
 

@@ -11,7 +11,7 @@ from shadowlayer.cli.console import progress_bar, say
 from shadowlayer.cohort import cluster
 from shadowlayer.cohort.index import write_cohort
 from shadowlayer.cohort.jobs import Outcome, ParseJob, attempt
-from shadowlayer.errors import InputError, OutputError
+from shadowlayer.errors import BundleError, InputError, OutputError
 from shadowlayer.io.folders import INDEX_FILE, REPORT_FILE, mark_stale, read_record, result_folders
 from shadowlayer.io.reader import count_given_steps, parse_options, read
 from shadowlayer.io.sources import Found, Source, find_scans
@@ -20,6 +20,11 @@ from shadowlayer.networks import Networks
 from shadowlayer.progress import Progress
 from shadowlayer.shadows.estimate import check_method, estimate_shadows
 
+_NO_GPU = (
+    "ONNX Runtime has no GPU {place}, so this runs on the processor. "
+    "For an NVIDIA card, install onnxruntime-gpu in place of onnxruntime."
+)
+
 
 def parse_all(
     inputs: list[Path],
@@ -27,15 +32,17 @@ def parse_all(
     read_options: dict[str, Any],
     *,
     bundle: Path | None,
+    device: str,
     nifti: bool,
     dicom: bool,
     scheduler: str | None,
 ) -> bool:
     """Returns whether every input was finished. One file that is named alone is always parsed anew."""
     parse_options(**read_options)  # Wrong usage must stop the run before it marks anything stale.
+    networks = Networks(bundle, device=device)
     given_steps = count_given_steps(spacing=read_options["spacing"], scanner=read_options["scanner"])
     found = _found(inputs, given_steps=given_steps, exclude=output_dir)
-    is_cohort, networks = any(map(os.path.isdir, inputs)), Networks(bundle)
+    is_cohort = any(map(os.path.isdir, inputs))
     jobs = [
         ParseJob(source, folder, read_options, nifti, dicom, may_reuse=is_cohort or len(inputs) > 1)
         for source, folder in result_folders(found.scans, output_dir).items()
@@ -64,8 +71,10 @@ def parse_all(
             write_index()  # So that a killed run leaves no table of outdated figures.
         if client and to_do and not client.nthreads():
             say(f"Waiting for a worker to join {scheduler}.", err=True)
-        done = cluster.run_on(client, to_do, bundle) if client else _run_here(to_do, networks)
+        done = cluster.run_on(client, to_do, bundle, device) if client else _run_here(to_do, networks)
         for job, outcome in done:
+            if outcome.missed_gpu and not any(other and other.missed_gpu for other in outcomes.values()):
+                say(f"note: {_NO_GPU.format(place='on a worker')}")
             outcomes[job.folder] = outcome
             tell(job, outcome)
     remove_leftovers([*outcomes, output_dir])
@@ -77,15 +86,18 @@ def parse_all(
 
 
 def estimate_all_shadows(
-    inputs: list[Path], output_dir: Path, *, method: str, bundle: Path | None, depth_axis: str | None
+    inputs: list[Path], output_dir: Path, *, method: str, bundle: Path | None, device: str, depth_axis: str | None
 ) -> bool:
     """Returns whether every input was finished."""
     check_method(method)
     parse_options(depth_axis=depth_axis)
-    networks = Networks(bundle)
+    networks = Networks(bundle, device=device)
     folders = result_folders(_found(inputs, to_parse=False, exclude=output_dir).scans, output_dir, command="shadows")
     for folder in folders.values():
         mark_stale(folder)
+
+    if method == "network":
+        _note_missing_gpu(networks, "shadows")
 
     def work(source: Source, progress: Progress) -> Outcome:
         progress("Reading", 0.0)
@@ -116,10 +128,18 @@ def _found(inputs: list[Path], **options: Any) -> Found:
 
 
 def _run_here(jobs: Sequence[ParseJob], networks: Networks) -> Iterator[tuple[ParseJob, Outcome]]:
+    if jobs:
+        _note_missing_gpu(networks, "layers")
     for number, job in enumerate(jobs, start=1):
         with progress_bar(f"Scan {number} of {len(jobs)}") as progress:
             outcome = job.run(networks, progress)
         yield job, outcome
+
+
+def _note_missing_gpu(networks: Networks, kind: str) -> None:
+    with suppress(BundleError):  # Each scan will fail with it.
+        if networks.device != "cpu" and not getattr(networks, kind).is_on_gpu:
+            say(f"note: {_NO_GPU.format(place='here')}")
 
 
 def _tell(source: Source | str, folder: Path, outcome: Outcome) -> None:

@@ -35,14 +35,16 @@ def connected(address: str) -> Iterator["Client"]:
         yield client
 
 
-def run_on(client: "Client", jobs: Sequence[ParseJob], bundle: Path | None) -> Iterator[tuple[ParseJob, Outcome]]:
+def run_on(
+    client: "Client", jobs: Sequence[ParseJob], bundle: Path | None, device: str
+) -> Iterator[tuple[ParseJob, Outcome]]:
     """In the order in which they finish. The scheduler gives a dead worker's jobs to another."""
     from distributed import as_completed
 
     run, edition = uuid.uuid4().hex, _edition(Networks(bundle))
     job_by_key = {f"shadowlayer-{run}-{number}": job for number, job in enumerate(jobs)}
     anywhere = [replace(job, source=job.source.absolute(), folder=job.folder.absolute()) for job in jobs]
-    work = partial(_work, bundle=bundle and bundle.absolute(), edition=edition, run=run)
+    work = partial(_work, bundle=bundle and bundle.absolute(), device=device, edition=edition, run=run)
     for future in as_completed(client.map(work, anywhere, key=list(job_by_key)), loop=client.loop):
         try:
             outcome = future.result()
@@ -52,20 +54,20 @@ def run_on(client: "Client", jobs: Sequence[ParseJob], bundle: Path | None) -> I
         yield job_by_key[future.key], outcome
 
 
-def _work(job: ParseJob, *, bundle: Path | None, edition: str, run: str) -> Outcome:
+def _work(job: ParseJob, *, bundle: Path | None, device: str, edition: str, run: str) -> Outcome:
     def work() -> Outcome:
-        networks = _networks(bundle, run)
+        networks = _networks(bundle, device, run)
         if _edition(networks) != edition:
             raise BundleError("the worker has another ShadowLayer or model than this machine")
-        return job.run(networks)
+        return replace(job.run(networks), missed_gpu=device != "cpu" and not networks.layers.is_on_gpu)
 
     return attempt(work, job.folder)
 
 
 @lru_cache(maxsize=1)
-def _networks(bundle: Path | None, run: str) -> Networks:
+def _networks(bundle: Path | None, device: str, run: str) -> Networks:
     """Once for each run, since a worker may outlive a bundle's training."""
-    return Networks(bundle)
+    return Networks(bundle, device=device)
 
 
 def _edition(networks: Networks) -> str:

@@ -26,11 +26,12 @@ _NO_DICOM = "No DICOM was written, since the input is not DICOM and there is no 
 
 @dataclass(frozen=True)
 class Outcome:
-    """What to tell the user: an `error`, or a `summary` and `notes`."""
+    """What to tell the user: an `error`, or a `summary` and `notes`; and whether a worker lacked its GPU."""
 
     summary: str = ""
     notes: tuple[str, ...] = ()
     error: str | None = None
+    missed_gpu: bool = False
 
 
 def attempt(work: Callable[[], Outcome], folder: Path) -> Outcome:

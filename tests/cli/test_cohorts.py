@@ -235,20 +235,26 @@ def test_a_cluster_gives_the_same_table_although_a_worker_is_killed_midway(cohor
         local.get_client() as client,
     ):
         pids = client.run(os.getpid)
-        with start(tmp_path / "all", "-o", tmp_path / "far", "--scheduler", local.scheduler_address) as run:
+        with start(
+            tmp_path / "all", "-o", tmp_path / "far", "--scheduler", local.scheduler_address, "--device=gpu"
+        ) as run:
             wait_for_a_result(run, tmp_path / "far")
             busy = next(worker for worker, tasks in client.processing().items() if tasks)
             os.kill(pids[busy], signal.SIGKILL)
-            _, errors = run.communicate(timeout=120)
+            said, errors = run.communicate(timeout=120)
     assert (run.returncode, errors.count("error: ")) == (1, 1)
-    parse(tmp_path / "all", "-o", tmp_path / "near")
+    near = parse(tmp_path / "all", "-o", tmp_path / "near", "--device=gpu")
+    notes = int(not shadowlayer.Networks(device="gpu").layers.is_on_gpu)
+    assert said.count("no GPU on a worker") == near.stdout.count("no GPU here") == notes
     assert table(tmp_path / "far") == table(tmp_path / "near")
     assert names_in(tmp_path / "far") == names_in(tmp_path / "near")
 
 
 def test_a_worker_with_another_model_fails_its_scan(cohort):
     job = jobs.ParseJob(Source(cohort[0] / "a.nrrd"), cohort[2] / "a", {})
-    assert "another ShadowLayer or model" in cluster._work(job, bundle=None, edition="other", run="").error
+    assert (
+        "another ShadowLayer or model" in cluster._work(job, bundle=None, device="cpu", edition="other", run="").error
+    )
     assert not cohort[2].exists()
 
 

@@ -8,6 +8,7 @@ import pytest
 
 from helpers import RESULT_FILES, command, names_in, python, write_scan
 from shadowlayer.bundle import shipped_bundle
+from shadowlayer.networks import Networks
 
 
 def record_in(folder):
@@ -66,7 +67,8 @@ def test_namesakes_never_share_a_folder_in_one_run_or_across_runs(phantom, tmp_p
 
 
 @pytest.mark.parametrize(
-    "option", [("--spacing", "fine"), ("--depth-axis", "w"), ("--scanner", "other"), ("--unknown",)]
+    "option",
+    [("--spacing", "fine"), ("--depth-axis", "w"), ("--scanner", "other"), ("--device", "abacus"), ("--unknown",)],
 )
 def test_wrong_usage_is_status_2_and_touches_nothing(scan_file, tmp_path, option):
     done = command("parse", scan_file, "-o", tmp_path / "out", *option)
@@ -104,6 +106,12 @@ def test_running_out_of_space_is_one_line_and_no_result(scan_file, tmp_path):
     )
     assert (done.returncode, len(done.stderr.splitlines())) == (1, 1)
     assert names_in(tmp_path / "out") == set()
+
+
+def test_shadows_takes_a_folder_and_says_when_it_has_no_gpu(scan_file, tmp_path):
+    done = command("shadows", scan_file.parent, "-o", tmp_path / "out", "--device", "gpu")
+    assert (done.returncode, names_in(tmp_path / "out")) == (0, {"scan"})
+    assert ("no GPU here" in done.stdout) != Networks(device="gpu").shadows.is_on_gpu
 
 
 def test_phantoms_are_marked_as_simulated(tmp_path):
