@@ -30,7 +30,7 @@ seed: 0
 epochs: 10
 steps_per_epoch: 100
 batch_size: 8
-learning_rate: 0.001
+learning_rate: 0.0005 # faster or longer, a few scans are learned by heart
 weight_decay: 0.01
 shares: {pictures: 0.35, volume: 0.35, graft: 0.3}
 num_workers: null
