@@ -25,7 +25,7 @@ SLICES = (0.2, 0.4, 0.6, 0.8)
 def scores_of(result: shadowlayer.Result, phantom: Phantom, frames: slice = slice(None)) -> dict[str, float]:
     labels, gland = phantom.labels[frames], phantom.fibroglandular[frames]
     scores = score_volume(result, labels, gland)
-    touching, found = labels.any(axis=1), result.labels().any(axis=1)
+    touching, found = labels.max(axis=1) > 0, result.labels().max(axis=1) > 0
     for name, right in (("contact_found", found[touching]), ("no_contact_found", ~found[~touching])):
         if right.size:
             scores[name] = right.mean()

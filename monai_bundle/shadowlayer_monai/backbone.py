@@ -113,7 +113,7 @@ class ResNetUNet(nn.Module):
         """The encoder's stages from fine to coarse, and the decoder's from coarse to fine."""
         skips = self.encoder(self._with_depth(image))
         features = skips[-1]
-        decoded = []
+        decoded: list[Tensor] = []
         for up, skip in zip(self.decoder, skips[-2::-1], strict=True):
             features = up(features, skip) if decoded else self.attend(up(features, skip))
             decoded.append(features)

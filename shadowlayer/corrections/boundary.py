@@ -3,13 +3,14 @@
 The constants were searched for with simulated clicks on picture folds 0 and 2 and phantoms 500 to 507.
 """
 
-from functools import cached_property
+from functools import cached_property, partial
 from typing import NamedTuple
 
 import numpy as np
 from scipy import ndimage
 
 from shadowlayer.corrections.kernels import Kernel, fit_exactly, sample
+from shadowlayer.layers.evidence import LIMIT_NATS, NATS, likeliest_mm
 from shadowlayer.layers.grid import WorkingScan
 
 # Spreading: how far each part reaches, and how much it weighs beside the near one.
@@ -26,7 +27,6 @@ _REACH_MM, _FADE_MM = 50.0, 15.0
 _EVIDENCE_POWER = 2.3
 _DISTRUST, _DISTRUST_POWER, _DISTRUST_MM = 4.0, 5, 25.0
 _NEIGHBOURS_COLUMNS, _STEP_COLUMNS = 2.2, 0.8
-_SEARCH_ROWS = np.arange(-10, 11)
 
 
 class Solved(NamedTuple):
@@ -45,10 +45,9 @@ class Boundary:
         uncertainty_mm: np.ndarray,
         contact: np.ndarray,
         evidence: np.ndarray,
-        nats: np.ndarray,
     ) -> None:
         self._scan, self._depth_mm, self._uncertainty_mm = scan, depth_mm.astype(float), uncertainty_mm
-        self._contact, self._evidence, self._nats = contact, evidence, nats.astype(np.float32)
+        self._contact, self._evidence = contact, evidence
 
     def through(self, points: np.ndarray) -> Solved:
         """`points` is (n, 3): frame, column and depth in mm."""
@@ -95,9 +94,9 @@ class Boundary:
         """The power of the evidence in each column: less near pins that lie where the network saw no chance at all."""
         frame, column = np.rint(places).astype(int).T
         row = np.rint(depths_mm / self._scan.row_mm).astype(int) + np.arange(-2, 3)[:, None]
-        nats = self._nats[self._evidence[frame, row.clip(0, self._evidence.shape[1] - 1), column]].min(axis=0)
+        nats = NATS[self._evidence[frame, row.clip(0, self._evidence.shape[1] - 1), column]].min(axis=0)
         kernel = self._kernel(places, _DISTRUST_MM)
-        refuted = kernel.sum((nats / self._nats.max()) ** _DISTRUST_POWER) / kernel.sum(1.0).clip(1)
+        refuted = kernel.sum((nats / LIMIT_NATS) ** _DISTRUST_POWER) / kernel.sum(1.0).clip(1)
         return _EVIDENCE_POWER * np.exp(-_DISTRUST * refuted)
 
     def _settled(self, shift_mm: np.ndarray, distance_mm: np.ndarray, trust: np.ndarray) -> np.ndarray:
@@ -108,30 +107,17 @@ class Boundary:
         moved = (influence > 0) & self._contact
         freedom = distance_mm[moved] / np.hypot(distance_mm[moved], _PINNED_MM)
         leeway_mm = (_SETTLE_MM * size_mm[moved] ** _SETTLE_POWER * freedom + _LEAST_SHIFT_MM).astype(np.float32)
-        power = trust[moved].astype(np.float32)
+        power, below_nats = trust[moved].astype(np.float32), self._below_nats[moved]
+        likeliest = partial(
+            likeliest_mm, self._evidence, moved, row_mm=self._scan.row_mm, power=power, below_nats=below_nats
+        )
         depth_mm = (self._depth_mm + shift_mm).clip(0, self._scan.extent_mm[1])
         for columns in (0, _NEIGHBOURS_COLUMNS):
             expected_mm = self._smoothed(depth_mm, columns) if columns else depth_mm
             step_mm = np.zeros_like(depth_mm)
-            step_mm[moved] = self._likeliest(moved, expected_mm[moved], leeway_mm, power) - depth_mm[moved]
+            step_mm[moved] = likeliest(expected_mm[moved], leeway_mm) - depth_mm[moved]
             depth_mm = depth_mm + self._smoothed(step_mm, _STEP_COLUMNS)
         return self._depth_mm + influence * (depth_mm - self._depth_mm)
-
-    def _likeliest(
-        self, columns: np.ndarray, expected_mm: np.ndarray, leeway_mm: np.ndarray, power: np.ndarray
-    ) -> np.ndarray:
-        """The mean of the evidence times a normal distribution, in each of some columns."""
-        (frame, column), (_, count, width) = np.nonzero(columns), self._evidence.shape
-        row_mm, middle = np.float32(self._scan.row_mm), np.rint(expected_mm / self._scan.row_mm).astype(int)
-        rows = middle + _SEARCH_ROWS[:, None]
-        evidence = self._evidence.take(frame * count * width + column + rows.clip(0, count - 1) * width)
-        nats = np.where(rows < count, self._nats.take(evidence), self._below_nats[columns])
-        offset_mm = _SEARCH_ROWS[:, None].astype(np.float32) * row_mm + (middle * row_mm - expected_mm).astype(
-            np.float32
-        )
-        cost = 0.5 * (offset_mm / leeway_mm) ** 2 + power * nats
-        weight = np.exp(np.maximum(cost.min(axis=0) - cost, -30))
-        return (expected_mm + (weight * offset_mm).sum(axis=0) / weight.sum(axis=0)).clip(0, count * row_mm)
 
     @cached_property
     def _moments(self) -> np.ndarray:
@@ -140,7 +126,7 @@ class Boundary:
         The first is of the evidence. The others are of its square root, which gives a second line more say: plain,
         weighted by the distance beneath the surface, and weighted by the distance above it.
         """
-        probability, root = np.exp(-self._nats), (np.exp(-self._nats / 2) - np.exp(-self._nats.max() / 2))
+        probability, root = np.exp(-NATS), (np.exp(-NATS / 2) - np.exp(-NATS[-1] / 2))
         sums, depth_mm = np.zeros((4, *self._depth_mm.shape), np.float32), self._depth_mm.astype(np.float32)
         for row, plane in enumerate(self._evidence.swapaxes(0, 1)):
             weight, beneath_mm = root.take(plane), np.float32(row * self._scan.row_mm) - depth_mm
@@ -154,7 +140,7 @@ class Boundary:
     def _below_nats(self) -> np.ndarray:
         """The cost of lying below the scan. The evidence is stored too coarsely to tell a small chance from none."""
         below = 1 - self._moments[0]
-        return np.where(below > 0.1, -np.log(below.clip(0.1)), self._nats.max())
+        return np.where(below > 0.1, -np.log(below.clip(0.1)), LIMIT_NATS)
 
     @cached_property
     def _room_mm(self) -> list[np.ndarray]:

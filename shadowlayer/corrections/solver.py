@@ -15,16 +15,12 @@ _HELD_COLUMNS = 1.5
 
 
 class Solver:
-    """The answer depends on the pins alone, and not on what was solved before.
+    """The answer depends on the pins alone, and not on what was solved before."""
 
-    Args:
-        nats: The cost, -log p, of each value that `evidence` can have.
-    """
-
-    def __init__(self, scan: WorkingScan, surfaces: Surfaces, evidence: np.ndarray, nats: np.ndarray) -> None:
+    def __init__(self, scan: WorkingScan, surfaces: Surfaces, evidence: np.ndarray) -> None:
         self._scan, self._surfaces = scan, surfaces
         self._boundaries = [
-            Boundary(scan, depth_mm, uncertainty_mm, surfaces.contact, own_evidence, nats)
+            Boundary(scan, depth_mm, uncertainty_mm, surfaces.contact, own_evidence)
             for depth_mm, uncertainty_mm, own_evidence in zip(
                 surfaces.depth_mm, surfaces.uncertainty_mm, evidence, strict=True
             )

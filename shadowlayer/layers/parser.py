@@ -8,11 +8,12 @@ import numpy as np
 from shadowlayer.bundle import ModelIdentity
 from shadowlayer.io.scan import Scan
 from shadowlayer.io.screening import screened
+from shadowlayer.layers.evidence import encoded
 from shadowlayer.layers.grid import WorkingScan, prepare
 from shadowlayer.layers.measurements import trusted_columns
-from shadowlayer.layers.result import EVIDENCE_LIMIT_NATS, EVIDENCE_STEPS_PER_NAT, Result
+from shadowlayer.layers.result import Result
 from shadowlayer.layers.shadowing import Transmission, carry_across_shadows, estimate_transmission
-from shadowlayer.layers.surfaces import fuse
+from shadowlayer.layers.surfaces import fuse, settled
 from shadowlayer.layers.views import View, read_views
 from shadowlayer.networks import NETWORK_THREADS, BundleOption, Networks
 from shadowlayer.progress import Progress, silent
@@ -45,14 +46,14 @@ def assemble(
 
     def average_frame(index: int) -> None:
         beneath = sum(view.beneath[:, index] for view in views)
-        probability = np.diff(beneath, axis=1, prepend=np.float32(0)) / len(views)
-        nats = -np.log(probability.clip(np.float32(np.exp(-EVIDENCE_LIMIT_NATS)), 1))
-        evidence[:, index] = np.rint(EVIDENCE_STEPS_PER_NAT * nats)
+        evidence[:, index] = encoded(np.diff(beneath, axis=1, prepend=np.float32(0)) / len(views))
         fibroglandular[index] = np.rint(255 / len(views) * sum(view.fibroglandular[index] for view in views))
 
     with ThreadPoolExecutor(THREADS) as pool:
         list(pool.map(average_frame, range(len(scan.image))))
     surfaces = fuse(views, scan)
+    if not scan.is_picture:
+        surfaces = settled(surfaces, evidence, row_mm=scan.row_mm)
     transmission = transmission or Transmission(np.full_like(scan.image, 255), ModelIdentity("none", ""))
     surfaces = carry_across_shadows(surfaces, views, transmission, row_mm=scan.row_mm)
     trusted = trusted_columns(surfaces, transmission, row_mm=scan.row_mm)

@@ -24,9 +24,6 @@ from shadowlayer.layers.surfaces import Surfaces
 if TYPE_CHECKING:
     from shadowlayer.corrections.solver import Solver
 
-EVIDENCE_STEPS_PER_NAT = 20
-EVIDENCE_LIMIT_NATS = 10
-
 
 @dataclass(frozen=True, eq=False)
 class Result:
@@ -36,7 +33,7 @@ class Result:
 
     Attributes:
         evidence: `uint8`, (3, sweep, depth, lateral): -log of the probability that a boundary lies at the top edge
-            of each voxel, averaged over the views, in steps of `1 / EVIDENCE_STEPS_PER_NAT`.
+            of each voxel, averaged over the views, as `shadowlayer.layers.evidence` stores it.
         fibroglandular: `uint8`, (sweep, depth, lateral): a probability, with 255 for 1.
         trusted: (sweep, lateral): the columns that density is measured in: seen whole, and not deeply shadowed.
         corrections: `surfaces` and `trusted` already follow its pins.
@@ -156,8 +153,7 @@ class Result:
     def _solver(self) -> "Solver":
         from shadowlayer.corrections.solver import Solver  # It loads SciPy, which parsing does without.
 
-        nats = np.minimum(np.arange(256) / EVIDENCE_STEPS_PER_NAT, EVIDENCE_LIMIT_NATS)
-        return Solver(self.scan, self.surfaces, self.evidence, nats)
+        return Solver(self.scan, self.surfaces, self.evidence)
 
     @cached_property
     def _gauge(self) -> Gauge:

@@ -1,12 +1,17 @@
 """Fusing the views into three ordered surfaces."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
+from shadowlayer.layers.evidence import likeliest_mm
 from shadowlayer.layers.grid import WorkingScan
 from shadowlayer.layers.views import View
+
+_NEIGHBOURS_COLUMNS = 2.5
+_SURE_MM = 0.3
+_LEEWAY_MM, _LEEWAY_PER_UNCERTAINTY = 0.5, 0.5
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,6 +66,29 @@ def fuse(views: Sequence[View], scan: WorkingScan) -> Surfaces:
         top_mm=top * scan.row_mm,
         bottom_mm=np.full_like(top, rows) * scan.row_mm,
     )
+
+
+def settled(surfaces: Surfaces, evidence: np.ndarray, *, row_mm: float) -> Surfaces:
+    """Read each column's evidence again, near where its surer neighbours lie.
+
+    The mean of two views that chose different lines lies on neither. A column whose evidence is sharp stays put.
+    """
+    across, along = (_bell(np.arange(count)) for count in surfaces.contact.shape)
+    depth_mm = surfaces.depth_mm.copy()
+    for depth, uncertainty, seen, own in zip(
+        depth_mm, surfaces.uncertainty_mm, surfaces.in_view, evidence, strict=True
+    ):
+        weight = seen / (uncertainty + _SURE_MM) ** 2
+        total, count = ((across @ part @ along)[seen] for part in (weight * depth, weight))
+        leeway_mm = _LEEWAY_MM + _LEEWAY_PER_UNCERTAINTY * uncertainty[seen]
+        depth[seen] = likeliest_mm(own, seen, total / count, leeway_mm, row_mm=row_mm)
+    return replace(surfaces, depth_mm=np.maximum.accumulate(depth_mm, axis=0))
+
+
+def _bell(places: np.ndarray) -> np.ndarray:
+    """Gaussian smoothing as a matrix, which spares importing SciPy."""
+    distance = np.abs(places[:, None] - places) / _NEIGHBOURS_COLUMNS
+    return np.where(distance < 4, np.exp(-0.5 * distance**2), 0).astype(np.float32)
 
 
 def _despiked(depth: np.ndarray) -> np.ndarray:

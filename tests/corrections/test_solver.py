@@ -1,5 +1,7 @@
 """Pins, with the network replaced by known evidence."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from scipy.special import ndtr
@@ -13,6 +15,7 @@ from shadowlayer.errors import InputError, OptionError
 from shadowlayer.layers.grid import prepare
 from shadowlayer.layers.parser import assemble
 from shadowlayer.layers.reading import least_certain, locate, parenchyma_slab
+from shadowlayer.layers.surfaces import fuse
 from shadowlayer.layers.views import View, centre_and_spread
 
 LATERAL_MM = (np.arange(80) + 0.5) * 1.08
@@ -32,7 +35,8 @@ def result_of(first_line, frames=40):
     cumulative = np.array([first_line(beneath), beneath(24), beneath(31)], "f4")
     gland = np.broadcast_to(np.float32(depth_mm < 18), scan.image.shape)
     view = View(*centre_and_spread(cumulative), np.ones(scan.image.shape[::2]), cumulative, gland)
-    return assemble(scan, [view], ModelIdentity("test", ""))
+    # Unsettled, or parsing would mend part of what the pins are to mend.
+    return replace(assemble(scan, [view], ModelIdentity("test", "")), surfaces=fuse([view], scan))
 
 
 def misled(beneath):

@@ -8,11 +8,12 @@ from scipy.special import ndtr
 
 from shadowlayer import Scan
 from shadowlayer.bundle import ModelIdentity
+from shadowlayer.layers.evidence import NATS
 from shadowlayer.layers.grid import prepare
 from shadowlayer.layers.parser import assemble
 from shadowlayer.layers.pictures import as_lines
-from shadowlayer.layers.result import EVIDENCE_STEPS_PER_NAT
-from shadowlayer.layers.shadowing import Transmission
+from shadowlayer.layers.shadowing import Transmission, carry_across_shadows
+from shadowlayer.layers.surfaces import fuse
 from shadowlayer.layers.views import View, centre_and_spread, read_views
 
 MODEL = ModelIdentity("test", "")
@@ -41,6 +42,15 @@ def test_boundaries_are_the_mean_of_the_views_and_their_disagreement_is_kept():
     assert surfaces.uncertainty_mm[:2, 5, 5] == pytest.approx([np.hypot(2, 0.3125), 0.3125], abs=0.05)
 
 
+def test_where_one_view_strays_to_another_line_the_neighbours_decide():
+    scan, strayed = grey_scan(), np.zeros((3, 20, 50))
+    strayed[1, 8:13, 20:25] = 6
+    views = [view_of(scan, [10, 22, 32]), view_of(scan, np.reshape([10, 22, 32], (3, 1, 1)) + strayed)]
+    surfaces = assemble(scan, views, MODEL).surfaces
+    assert surfaces.depth_mm[1] == pytest.approx(np.full((20, 50), 22), abs=0.2)
+    assert surfaces.disagreement_mm[1, 10, 22] == pytest.approx(6, abs=0.1)
+
+
 def test_measurements_of_flat_layers():
     scan = grey_scan()
     gland = (np.arange(128) < 48)[:, None] * 0.9  # Down to 15 mm, but only layer 2 counts.
@@ -61,7 +71,7 @@ def test_the_evidence_is_the_depth_distribution():
     scan = grey_scan()
     evidence = assemble(scan, [view_of(scan, [10, 25, 99])], MODEL).evidence[:, 0, :, 0]
     assert evidence[:2].argmin(axis=1).tolist() == [32, 80]
-    assert np.exp(evidence / -EVIDENCE_STEPS_PER_NAT).sum(axis=1) == pytest.approx([1, 1, 0], abs=0.03)
+    assert np.exp(-NATS[evidence]).sum(axis=1) == pytest.approx([1, 1, 0], abs=0.03)
 
 
 def test_a_layer_may_be_missing_and_the_chest_wall_out_of_view():
@@ -173,9 +183,9 @@ def test_a_guess_in_a_shadow_gives_way_to_its_neighbours_and_to_a_surer_view():
     shadow = shadow_under(scan, 11, hidden)
 
     def second_mm(*views, transmission=shadow):
-        return assemble(scan, views, MODEL, transmission).surfaces.depth_mm[1, 10, 22]
+        return carry_across_shadows(fuse(views, scan), views, transmission, row_mm=scan.row_mm).depth_mm[1, 10, 22]
 
-    assert second_mm(unsure, transmission=None) == pytest.approx(19, abs=0.1)
+    assert second_mm(unsure, transmission=shadow_under(scan, 11, [])) == pytest.approx(19, abs=0.1)
     assert second_mm(unsure) == pytest.approx(25, abs=0.7)
     assert second_mm(unsure, view_of(scan, [10, 25, 30])) == pytest.approx(25, abs=0.1)
     assert second_mm(lifted) == pytest.approx(19, abs=0.3)
