@@ -19,8 +19,8 @@ def vary_appearance(rng: np.random.RandomState, piece: Slice) -> None:
     for chance, change in (
         (0.4, _regrade_layers),
         (0.2, _haze_the_depths),
-        (0.4, _add_fascia),
-        (0.15, _add_fascia),
+        (0.45, _add_fascia),
+        (0.2, _add_fascia),
         (0.3, _add_shadow),
         (piece.columns / 1100, _lose_contact),
         (0.08, _add_calipers),
@@ -65,10 +65,11 @@ def _haze_the_depths(rng: np.random.RandomState, piece: Slice) -> None:
 def _add_fascia(rng: np.random.RandomState, piece: Slice) -> None:
     """A bright wavy line in the fat: the commonest decoy for the first boundary on whole-breast scanners."""
     wobble, patches = (_wave(rng, (1, piece.columns), (1, piece.columns // period + 2)) for period in (10, 7))
-    row = (rng.uniform(2.5, 8) + 0.7 * wobble) / ROW_MM
+    row = (rng.uniform(2.5, 8) + rng.uniform(0.3, 1) * wobble) / ROW_MM
     in_fat = np.nan_to_num(smoothstep((piece.boundaries[0] - row - 6) / 3))
-    line = np.exp(-(((ROWS - row) / rng.uniform(0.7, 1.4)) ** 2).clip(0, 30))
-    piece.image = piece.image + rng.uniform(0.15, 0.5) * (1 + 0.4 * patches).clip(0) * in_fat * line
+    line = np.exp(-(((ROWS - row) / rng.uniform(0.7, 1.9)) ** 2).clip(0, 30))
+    strength = rng.uniform(0.15, 0.75) * (1 + rng.uniform(0, 0.5) * patches).clip(0)
+    piece.image = piece.image + strength * in_fat * line
 
 
 def _add_shadow(rng: np.random.RandomState, piece: Slice) -> None:
