@@ -12,8 +12,15 @@ from scipy.stats import mannwhitneyu
 import shadowlayer
 from pictures import add_fold_options, fold_networks
 from shadowlayer.bundle import shipped_bundle
-from shadowlayer_monai.data.tracings import GRADES, Tracing, list_tracings
+from shadowlayer_monai.data.label_files import read_rows
+from shadowlayer_monai.data.tracings import Tracing, list_tracings
 
+GRADES = (
+    "homogeneous: fat",
+    "heterogeneous: predominantly fat",
+    "heterogeneous: predominantly fibroglandular",
+    "homogeneous: fibroglandular",
+)
 SETTINGS = {"gain 0.7": (0.7, 1), "gain 1.3": (1.3, 1), "gamma 0.7": (1, 0.7), "gamma 1.3": (1, 1.3)}
 
 
@@ -47,16 +54,18 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     add_fold_options(parser)
     options = parser.parse_args()
+    table = read_rows(options.pictures / "cases.csv", ("name", "tissue_composition"))
+    grade_of = {row["name"]: row["tissue_composition"] for _, row in table}
     networks = {fold: fold_networks(options, fold) for fold in options.folds}
     grades, densities, columns = [], [], []
     for tracing in list_tracings(options.pictures, shipped_bundle() / "recipe"):
         if tracing.fold in networks:
             scan, bundle = tracing.read(), networks[tracing.fold]
-            grades.append(tracing.grade)
+            grades.append(grade_of[tracing.picture.stem])
             densities.append([density(scan, bundle, *setting) for setting in [(1, 1), *SETTINGS.values()]])
             columns += column_errors(tracing, shadowlayer.parse(scan, bundle=bundle))
     plain, *changed = np.transpose(densities)
-    by_grade = [plain[(np.array(grades) == grade) & np.isfinite(plain)] for grade in GRADES.values()]
+    by_grade = [plain[(np.array(grades) == grade) & np.isfinite(plain)] for grade in GRADES]
     fatty, dense = np.concatenate(by_grade[:2]), np.concatenate(by_grade[2:])
     print(f"Density is given for {np.isfinite(plain).sum()} of {len(plain)} pictures.")
     print(f"AUC, {len(dense)} against {len(fatty)}: {mannwhitneyu(dense, fatty)[0] / len(dense) / len(fatty):.3f}")

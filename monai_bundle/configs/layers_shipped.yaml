@@ -6,7 +6,7 @@ steps_per_epoch: 500
 batch_size: 8
 learning_rate: 0.003
 weight_decay: 0.1
-shares: {pictures: 0.35, volume: 0.27, graft: 0.38}
+shares: {pictures: 0.35, volume: 0.35, graft: 0.3}
 
 network_def:
   _target_: shadowlayer_monai.networks.LayerNet

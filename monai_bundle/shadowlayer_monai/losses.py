@@ -6,9 +6,6 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-_GRADED_COLUMNS = 25
-_EVEN_DENSITY, _ODDS_PER_DENSITY = 0.25, 10
-
 
 class LayerLoss(nn.Module):
     """The loss on `LayerNet`'s logits.
@@ -28,10 +25,9 @@ class LayerLoss(nn.Module):
         contact: float = 1.0,
         fibroglandular: float = 3.0,
         edges: float = 1.0,
-        grade: float = 0.4,
     ) -> None:
         super().__init__()
-        self.bell_rows, self.grade = bell_rows, grade
+        self.bell_rows = bell_rows
         self.distance, self.contact, self.fibroglandular, self.edges = distance, contact, fibroglandular, edges
 
     def forward(self, logits: Mapping[str, Tensor], target: Mapping[str, Tensor]) -> Tensor:
@@ -44,7 +40,6 @@ class LayerLoss(nn.Module):
             + self.contact * contact
             + self.fibroglandular * gland
             + self.edges * edges
-            + self.grade * grade_loss(logits, target)
         )
 
     def depth_loss(self, logits: Tensor, target: Mapping[str, Tensor]) -> Tensor:
@@ -61,18 +56,6 @@ class LayerLoss(nn.Module):
         bounded = -((p * (offset > -1)).sum(2, keepdim=True) + 1e-6).log()
         weight = torch.where(is_traced | is_below, target["weights"][:, :, None], 0.3 * (least > 0))
         return (weight * torch.where(is_traced, traced, bounded)).mean()
-
-
-def grade_loss(logits: Mapping[str, Tensor], target: Mapping[str, Tensor]) -> Tensor:
-    """Asks the density of each stretch of a picture to foretell the grade that a radiologist gave the whole."""
-    graded = target["grade"].isfinite()
-    first, second = logits["depth"][:, :2].detach().softmax(2).cumsum(2)[:, :, :-1].unbind(1)
-    row = torch.arange(first.shape[1], device=first.device)[:, None]
-    breast = (1 - second) * (row < target["floor"][:, None]) * graded[:, None]
-    columns = torch.stack([(logits["fibroglandular"].sigmoid() * first * breast).sum(1), breast.sum(1)], 1)
-    gland, whole = functional.avg_pool1d(columns, _GRADED_COLUMNS, 1, _GRADED_COLUMNS // 2).unbind(1)
-    log_odds = (gland / whole.clamp(min=1) - _EVEN_DENSITY) * _ODDS_PER_DENSITY
-    return _weighted_bce(log_odds, target["grade"].nan_to_num(), graded)
 
 
 def edge_targets(boundaries: Tensor, *, rows: int) -> tuple[Tensor, Tensor]:

@@ -25,7 +25,7 @@ class Look:
 LOOKS = {
     "plain": Look(),
     "faint": Look(gland_db=-2.5, muscle_db=4, fascia_db=4, boundary_db=-4, haze_db=1),
-    # No shipped model is trained or tuned on this one, so that it can stand in for another maker's scanner.
+    # Keep this one out of training, so that it can stand in for another maker's scanner.
     "filtered": Look(
         gland_db=-3, muscle_db=7, fascia_db=7, boundary_db=-6, haze_db=4, beam_scale=1.9, is_filtered=True
     ),

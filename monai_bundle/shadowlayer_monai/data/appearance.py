@@ -17,10 +17,7 @@ def vary_appearance(rng: np.random.RandomState, piece: Slice) -> None:
     """Another scanner, other settings and other obstacles, in place. Black margins stay black."""
     lit = piece.image > 0.004
     for chance, change in (
-        (0.4, _regrade_layers),
-        (0.2, _haze_the_depths),
-        (0.45, _add_fascia),
-        (0.2, _add_fascia),
+        (0.35, _add_fascia),
         (0.3, _add_shadow),
         (piece.columns / 1100, _lose_contact),
         (0.08, _add_calipers),
@@ -33,43 +30,17 @@ def vary_appearance(rng: np.random.RandomState, piece: Slice) -> None:
     if rng.uniform() < 0.2:
         piece.floor = np.minimum(piece.floor, np.float32(rng.uniform(0.4, 1) * SLICE_SIZE))
     seen = piece.floor > ROWS
-    # A scan is stretched to its own brightest greys before the network sees it, so little is ever burnt out.
-    piece.image = piece.image / max(1, np.percentile(piece.image[::3, ::2], 98.5))
     piece.image = (piece.image.clip(0, 1) * (lit & seen)).astype(np.float32)
     piece.fibroglandular_weight = piece.fibroglandular_weight * seen
-
-
-def _beneath(rng: np.random.RandomState, piece: Slice, boundary: int, margin_mm: float = 0) -> np.ndarray:
-    """From 0 to 1 across a boundary, but softly and a little off it, so that the change does not give it away."""
-    known = np.flatnonzero(np.isfinite(piece.boundaries[boundary]))
-    if not len(known):
-        return np.zeros_like(piece.image)
-    line = np.interp(np.arange(piece.columns), known, piece.boundaries[boundary, known]).astype(np.float32)
-    line = ndimage.uniform_filter1d(line, 9) + (margin_mm + rng.uniform(-1, 1)) / ROW_MM
-    return smoothstep((ROWS - line) / rng.uniform(4, 12))
-
-
-def _regrade_layers(rng: np.random.RandomState, piece: Slice) -> None:
-    """Whole-breast scanners show fat greyer and muscle brighter than hand-held ones, so a layer's grey says little."""
-    levels = rng.uniform([-0.15, -0.25, -0.15, -0.3], [0.3, 0.1, 0.45, 0.15]).astype(np.float32)
-    log_gain = levels[0] + sum(step * _beneath(rng, piece, k) for k, step in enumerate(np.diff(levels)))
-    piece.image = piece.image * np.exp(log_gain)
-
-
-def _haze_the_depths(rng: np.random.RandomState, piece: Slice) -> None:
-    """Under the ribs and the pleura, whole-breast scanners show only a featureless grey."""
-    haze = rng.uniform(0.05, 0.35) * np.exp(0.2 * _wave(rng, piece.image.shape, (4, piece.columns // 20 + 2)))
-    piece.image = piece.image + rng.uniform(0.7, 1) * _beneath(rng, piece, 2, rng.uniform(4, 9)) * (haze - piece.image)
 
 
 def _add_fascia(rng: np.random.RandomState, piece: Slice) -> None:
     """A bright wavy line in the fat: the commonest decoy for the first boundary on whole-breast scanners."""
     wobble, patches = (_wave(rng, (1, piece.columns), (1, piece.columns // period + 2)) for period in (10, 7))
-    row = (rng.uniform(2.5, 8) + rng.uniform(0.3, 1) * wobble) / ROW_MM
+    row = (rng.uniform(2.5, 8) + 0.7 * wobble) / ROW_MM
     in_fat = np.nan_to_num(smoothstep((piece.boundaries[0] - row - 6) / 3))
-    line = np.exp(-(((ROWS - row) / rng.uniform(0.7, 1.9)) ** 2).clip(0, 30))
-    strength = rng.uniform(0.15, 0.75) * (1 + rng.uniform(0, 0.5) * patches).clip(0)
-    piece.image = piece.image + strength * in_fat * line
+    line = np.exp(-(((ROWS - row) / rng.uniform(0.7, 1.4)) ** 2).clip(0, 30))
+    piece.image = piece.image + rng.uniform(0.15, 0.5) * (1 + 0.4 * patches).clip(0) * in_fat * line
 
 
 def _add_shadow(rng: np.random.RandomState, piece: Slice) -> None:
@@ -91,7 +62,6 @@ def _lose_contact(rng: np.random.RandomState, piece: Slice) -> None:
     haze = rng.uniform(0, 0.35) * np.exp(0.3 * _wave(rng, (SLICE_SIZE, 1), (3, 1))) + rng.uniform(0, 0.06) * smeared
     piece.image = piece.image + air * (haze + in_band * (smeared + rng.uniform(0, 0.35) - haze) - piece.image)
     piece.contact = np.where(air > 0.8, 0, np.where(air > 0.4, np.nan, piece.contact))
-    piece.grade = np.where(air > 0.6, np.nan, piece.grade)
     piece.boundaries = np.where(air > 0.6, np.nan, piece.boundaries)
     piece.fibroglandular_weight = piece.fibroglandular_weight * (air < 0.6)
 

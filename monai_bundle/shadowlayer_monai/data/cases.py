@@ -17,7 +17,6 @@ class Case:
     boundaries_mm: (3, sweep, lateral); NaN where unknown, infinite where below the scan.
     contact: (sweep, lateral); 1, 0, or NaN where unknown.
     weights: How much to believe the three boundaries and the fibroglandular label, from 0 to 1.
-    grade: A radiologist's grade of the tissue, from 0 for fat to 1 for fibroglandular, or None.
     """
 
     image: np.ndarray
@@ -26,7 +25,6 @@ class Case:
     contact: np.ndarray
     fibroglandular: np.ndarray
     weights: tuple[float, ...] = (1.0, 1.0, 1.0, 1.0)
-    grade: float | None = None
 
     def section(self, index: int, *, sagittal: bool = False) -> "Case":
         """One slice, as a case of one frame."""

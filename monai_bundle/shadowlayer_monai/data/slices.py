@@ -22,7 +22,6 @@ class Slice:
         weights: (3, columns); how much to believe each.
         floor: How many rows of each column show the scan.
         contact: 1, 0, or NaN where unknown.
-        grade: `Case.grade` for each column, or NaN.
     """
 
     image: np.ndarray
@@ -32,7 +31,6 @@ class Slice:
     contact: np.ndarray
     fibroglandular: np.ndarray
     fibroglandular_weight: np.ndarray
-    grade: np.ndarray
 
     @classmethod
     def black(cls, columns: int) -> "Slice":
@@ -45,7 +43,6 @@ class Slice:
             (columns, 0),
             (pixels, 0),
             (pixels, 0),
-            (columns, np.nan),
         ]
         return cls(*(np.full(shape, value, np.float32) for shape, value in values))
 
@@ -106,7 +103,6 @@ def cut(case: Case, lateral_mm: np.ndarray, knots_mm: np.ndarray, knot_rows: np.
         contact=contact,
         fibroglandular=gland,
         fibroglandular_weight=gland_known * seen * (contact == 1) * case.weights[-1],
-        grade=np.full_like(contact, np.nan if case.grade is None else case.grade),
     )
 
 

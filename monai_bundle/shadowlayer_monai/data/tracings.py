@@ -20,14 +20,6 @@ from shadowlayer_monai.data.cases import UNKNOWN_GLAND, Case
 from shadowlayer_monai.data.label_files import fill_polygons, read_rows
 
 _WEIGHTS = {"high": 1.0, "medium": 1.0, "low": 0.5}
-GRADES = {
-    "homogeneous: fat": 0.0,
-    "heterogeneous: predominantly fat": 0.2,
-    "heterogeneous: predominantly fibroglandular": 0.8,
-    "homogeneous: fibroglandular": 1.0,
-}
-"""BrEaST's words for the tissue's composition. Any other, such as "lactating", is no grade."""
-
 _FINENESS = 3
 _RESIZE_BLUR = 0.33
 
@@ -40,7 +32,6 @@ class Tracing:
     pixel_mm: float
     fold: int
     labels: dict[str, Any]
-    grade: float | None = None
 
     @property
     def mass_file(self) -> Path:
@@ -90,7 +81,6 @@ class Tracing:
                 *(_WEIGHTS[word or "low"] for word in self.confidences),
                 0 if could_not_tell else _WEIGHTS[gland["confidence"]],
             ),
-            grade=self.grade,
         )
 
     def _fibroglandular(self, rows: int, columns: int) -> np.ndarray:
@@ -106,7 +96,6 @@ def list_tracings(pictures_dir: str | Path | None, tracings_dir: str | Path) -> 
     if pictures_dir is None:
         return []
     labels, table = json.loads(Path(tracings_dir, "labels.json").read_bytes()), Path(tracings_dir, "cases.csv")
-    grades = _grades(Path(pictures_dir, "cases.csv"))
     tracings: dict[str, Tracing] = {}
     for line, row in read_rows(table, ("name", "fold", "pixel_mm")):
         name = row["name"]
@@ -116,16 +105,10 @@ def list_tracings(pictures_dir: str | Path | None, tracings_dir: str | Path) -> 
         fold, pixel_mm = row["fold"].removesuffix(".0"), row["pixel_mm"].replace(",", ".")
         if not (fold.isdecimal() and re.fullmatch(r"\d*\.?\d+", pixel_mm) and float(pixel_mm) > 0):
             raise InputError(f"{table}, line {line}: fold and pixel_mm are like 2 and 0.08, not {fold!r}, {pixel_mm!r}")
-        picture = Path(pictures_dir, "images", f"{name}.png")
-        tracings[name] = Tracing(picture, float(pixel_mm), int(fold), labels[name], grades.get(name))
+        tracings[name] = Tracing(Path(pictures_dir, "images", f"{name}.png"), float(pixel_mm), int(fold), labels[name])
     if not tracings:
         raise InputError(f"{table} lists no pictures")
     return list(tracings.values())
-
-
-def _grades(table: Path) -> dict[str, float | None]:
-    rows = read_rows(table, ("name",)) if table.exists() else ()
-    return {row["name"]: GRADES.get(row.get("tissue_composition", "").lower()) for _, row in rows}
 
 
 def training_pictures(tracings: list[Tracing], held_out_folds: Collection[int]) -> list[Case]:
