@@ -10,9 +10,11 @@ import shadowlayer
 from shadowlayer.bundle import SHADOWS, shipped_bundle
 from shadowlayer.errors import InputError
 from shadowlayer.networks import Networks
-from shadowlayer_monai.shadows.frames import list_pictures, training_frames
-from shadowlayer_monai.shadows.networks import ShadowNet
+from shadowlayer_monai.records import network_in, with_weights
+from shadowlayer_monai.shadows.frames import Frame, list_pictures, training_frames
 from shadowlayer_monai.shadows.search import search, train
+from shadowlayer_monai.shadows.synthetic import RandSyntheticShadow
+from shadowlayer_monai.shadows.varied_sampling import RandVariedBatch
 
 QUICK = {"epochs": 2, "steps_per_epoch": 7, "batch_size": 2}
 
@@ -58,7 +60,21 @@ def test_the_shipped_recipe_trains(phantom, volumes_dir, pictures_dir, tmp_path)
         "tracings_dir": pictures_dir,
     }
     options = {name: str(path) for name, path in sources.items()}
-    assert_works(train(tmp_path / "out", ["shadows_shipped.yaml"], encoder_weights=None, **options, **QUICK), phantom)
+    bundle = train(tmp_path / "out", ["shadows_shipped.yaml"], teacher=str(shipped_bundle()), **options, **QUICK)
+    assert_works(bundle, phantom)
+
+
+def test_a_varied_batch_depends_on_its_number_alone_and_its_labels_fit_it(phantom):
+    frame = Frame.of(phantom.scan.voxels[20], phantom.transmission[20] < 150)
+    sources = {"labelled": [frame], "unlabelled": [Frame(frame.image, None)], "none": []}
+    draw = RandVariedBatch(sources, dict.fromkeys(sources, 1), RandSyntheticShadow(["band"]), "cpu", injected=0)
+    (image, target), (again, _), (other, _) = (draw(range(first, first + 16)) for first in (0, 0, 16))
+    assert torch.equal(image, again)
+    assert not torch.equal(image, other)
+    assert torch.equal(target["synthetic"].amin((1, 2, 3)) == 1, target["labelled"])
+    assert 0 < target["labelled"].sum() < 16
+    assert not target["mask"][~target["labelled"]].any()
+    assert torch.equal(target["label"] < 1, target["mask"] > 0)
 
 
 def test_monai_finds_every_property():
@@ -68,8 +84,8 @@ def test_monai_finds_every_property():
 
 
 def test_the_shipped_onnx_gives_what_its_weights_give():
-    network, frames = ShadowNet().eval(), torch.rand(2, 1, 128, 128, generator=torch.Generator().manual_seed(0))
-    network.load_state_dict(torch.load(shipped_bundle() / SHADOWS.weights_file, weights_only=True))
+    network = with_weights(network_in(shipped_bundle(), SHADOWS), shipped_bundle(), SHADOWS).eval()
+    frames = torch.rand(2, 1, 128, 128, generator=torch.Generator().manual_seed(0))
     assert np.abs(Networks().shadows(frames.numpy()) - network(frames).detach().numpy()).max() < 1e-3
 
 

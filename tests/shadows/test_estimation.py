@@ -37,7 +37,7 @@ def estimate(pixels, network, **options):
 def test_a_known_shadow_is_found_measured_and_lifted(tissue, network, share):
     shadows = estimate(darkened(tissue, share), network)
     transmission, mask, restored = shadows.transmission()[0], shadows.mask()[0], shadows.shadow_free()[0]
-    assert transmission[BAND].mean() == pytest.approx(share, abs=0.15)
+    assert transmission[BAND].mean() == pytest.approx(share, abs=0.1)
     assert transmission[:, :80].mean() > 0.95
     assert mask[BAND].mean() > 0.95
     assert mask[:, :80].mean() < 0.01

@@ -1,18 +1,16 @@
 """How the paper starts and optimises its networks."""
 
 from collections.abc import Mapping
-from pathlib import Path
 from typing import Any
 
 import torch
-from huggingface_hub import hf_hub_download
-from safetensors import safe_open
 from torch import nn
 
-from shadowlayer.errors import InputError, OptionError
+from shadowlayer.errors import OptionError
 from shadowlayer_monai.exits import errors_as_exit
 from shadowlayer_monai.paper.blocks import VggEncoder
 from shadowlayer_monai.paper.networks import EdgeDetector, PixelNet
+from shadowlayer_monai.pretrained import published_weights
 
 _VGG_CONVOLUTIONS = (0, 2, 5, 7, 10, 12, 14, 17, 19, 21, 24, 26, 28)
 _SUMMED_EDGE_WEIGHT = 1850
@@ -34,12 +32,8 @@ def load_imagenet(encoder: VggEncoder, weights: str | None) -> None:
     """
     if weights is None:
         return
-    try:
-        file = weights if weights.endswith(".safetensors") else hf_hub_download(weights, "model.safetensors")
-        with safe_open(Path(file), "pt") as tensors:
-            published = [tensors.get_tensor(f"features.{index}.weight").float() for index in _VGG_CONVOLUTIONS]
-    except Exception as error:  # The hub's, the file system's and the format's errors share no narrower base.
-        raise InputError(f"cannot get VGG-16's weights from {weights}: {str(error).splitlines()[0]}") from error
+    tensors = published_weights(weights)
+    published = [tensors[f"features.{index}.weight"].float() for index in _VGG_CONVOLUTIONS]
     published[0] = published[0].sum(1, keepdim=True)  # Grey is the same value in all three colours.
     kept = torch.zeros(1, dtype=torch.long)
     convolutions = [module for module in encoder.modules() if isinstance(module, nn.Conv2d)]
