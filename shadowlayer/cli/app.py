@@ -7,12 +7,11 @@ import typer
 
 from shadowlayer import __version__
 from shadowlayer.cli import training
-from shadowlayer.cli.console import FAILED, errors_as_one_line, progress_bar, say
+from shadowlayer.cli.console import FAILED, OutputDir, errors_as_one_line, progress_bar, say
 from shadowlayer.errors import OptionError
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
 
-OutputDir = Annotated[Path, typer.Option("--output", "-o", metavar="DIR", file_okay=False, help="Where to write.")]
 Inputs = Annotated[
     list[Path],
     typer.Argument(

@@ -11,13 +11,12 @@ from typing import Annotated, Any, NoReturn
 
 import typer
 
-from shadowlayer.cli.console import errors_as_one_line
+from shadowlayer.cli.console import OutputDir, errors_as_one_line
 from shadowlayer.errors import OptionError, ShadowLayerError
 
 Dataset = Annotated[
     Path, typer.Argument(metavar="DATA", help="Labelled scans or saved corrections: a folder, or a datalist's file.")
 ]
-Output = Annotated[Path, typer.Option("--output", "-o", metavar="DIR", file_okay=False, help="Where to write.")]
 Spacing = Annotated[str | None, typer.Option(metavar="MM", help="As for parse.")]
 Scanner = Annotated[str | None, typer.Option(metavar="invenia", help="As for parse.")]
 DepthAxis = Annotated[str | None, typer.Option(metavar="AXIS", help="As for parse.")]
@@ -30,7 +29,7 @@ _NEEDED = ("torch", "monai", "ignite", "fire", "onnxscript", "tensorboard", "mat
 
 def train(
     data: Dataset,
-    output: Output,
+    output: OutputDir,
     bundle: Annotated[
         Path | None, typer.Option(metavar="DIR", help="The bundle to start from. Default: the shipped one.")
     ] = None,
@@ -64,7 +63,7 @@ def train(
 
 def evaluate(
     data: Dataset,
-    output: Output,
+    output: OutputDir,
     bundle: Annotated[
         Path | None, typer.Option(metavar="DIR", help="The bundle to score. Default: the shipped one.")
     ] = None,

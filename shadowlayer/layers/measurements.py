@@ -7,7 +7,6 @@ import numpy as np
 from shadowlayer.corrections.record import Corrections
 from shadowlayer.layers.amounts import Amounts
 from shadowlayer.layers.grid import WorkingScan
-from shadowlayer.layers.labels import HALF as HALF
 from shadowlayer.layers.labels import Layer
 from shadowlayer.layers.shadowing import DEEP_SHADOW, Transmission, reaching
 from shadowlayer.layers.surfaces import Surfaces

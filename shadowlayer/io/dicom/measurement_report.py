@@ -8,8 +8,7 @@ from highdicom.sr import CodedConcept
 from pydicom import Dataset
 from pydicom.uid import generate_uid
 
-from shadowlayer import __version__
-from shadowlayer.io.dicom.segmentation import BREAST, MAKER, SIDES
+from shadowlayer.io.dicom.segmentation import BREAST, MAKER, SIDES, own_series
 from shadowlayer.io.dicom.source_images import SourceImages
 from shadowlayer.layers.labels import Layer
 from shadowlayer.layers.result import Result
@@ -45,13 +44,7 @@ def measurement_report(
     return sr.EnhancedSR(
         evidence=[*source.headers, layers, fibroglandular, *others],
         content=sr.MeasurementReport(context, _PROCEDURE, imaging_measurements=[*groups, breast]),
-        series_instance_uid=generate_uid(),
-        series_number=9100,
-        series_description=f"{MAKER} measurements (research)",
-        sop_instance_uid=generate_uid(),
-        instance_number=1,
-        manufacturer=MAKER,
-        software_versions=__version__,
+        **own_series(9100, "measurements"),
         is_complete=True,
     )
 

@@ -1,6 +1,7 @@
 """Label maps as DICOM Segmentations."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import highdicom
 import numpy as np
@@ -31,14 +32,8 @@ def segmentation(
         labels,
         highdicom.seg.SegmentationTypeValues.BINARY,
         [_description(result, segment, label) for label, segment in enumerate(segments, start=1)],
-        series_instance_uid=generate_uid(),
-        series_number=number,
-        series_description=f"{MAKER} {title} (research)",
-        sop_instance_uid=generate_uid(),
-        instance_number=1,
-        manufacturer=MAKER,
+        **own_series(number, title),
         manufacturer_model_name=MAKER,
-        software_versions=__version__,
         device_serial_number=result.model.sha256[:12] or "0",
         content_label=title.upper(),
         omit_empty_frames=False,
@@ -69,3 +64,16 @@ def _description(result: Result, segment: Segment, label: int) -> highdicom.seg.
         anatomic_regions=[region],
         display_color=highdicom.color.CIELabColor.from_rgb(*segment.colour),
     )
+
+
+def own_series(number: int, title: str) -> dict[str, Any]:
+    """highdicom's arguments for an object of ours that is alone in a new series."""
+    return {
+        "series_instance_uid": generate_uid(),
+        "series_number": number,
+        "series_description": f"{MAKER} {title} (research)",
+        "sop_instance_uid": generate_uid(),
+        "instance_number": 1,
+        "manufacturer": MAKER,
+        "software_versions": __version__,
+    }
