@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from shadowlayer.phantom.noise import Noise, smoothstep
+from shadowlayer.phantom.noise import Noise, power, smoothstep
 
 
 class Clutter:
@@ -49,9 +49,7 @@ class Clutter:
         gaps = self.gaps.frame(y, z, x).clip(None, 1)
         walls = _zero_line(self.lobules.frame(y, z, x), 0.8 / self.lobules.down_mm)
         leaves = _zero_line(self.leaves.frame(y, z, x) - 0.7, 0.8 / self.leaves.down_mm)
-        return fat * walls * 10 ** (self.wall_db / 10 + 0.5 * gaps) + deep * leaves * 10 ** (
-            self.leaf_db / 10 - 0.4 * gaps.clip(-1)
-        )
+        return fat * walls * power(self.wall_db + 5 * gaps) + deep * leaves * power(self.leaf_db - 4 * gaps.clip(-1))
 
 
 def _zero_line(values: np.ndarray, width: float) -> np.ndarray:

@@ -18,6 +18,7 @@ class Look:
         is_filtered: Whether the scanner smooths speckle, sharpens edges, joins focal zones and bends its grey scale.
         is_dated: Whether it has one angle, too little depth gain, ghosts of bright lines, and a power-law grey scale.
         is_untidy: Whether the breast takes rarer shapes and is full of `Clutter`. Other looks share their anatomy.
+        is_rough: Whether lines are worn and many, and the scanner has a random share of the last two kinds' flaws.
     """
 
     gland_db: float = 0
@@ -30,6 +31,7 @@ class Look:
     is_filtered: bool = False
     is_dated: bool = False
     is_untidy: bool = False
+    is_rough: bool = False
 
 
 _FIXED = {
@@ -59,4 +61,5 @@ def look_named(name: str, seed: int) -> Look:
         haze_db=uniform(-8, 4),
         beam_scale=np.exp(uniform(-0.3, 0.5)),
         is_untidy=True,
+        is_rough=uniform() < 0.5,
     )

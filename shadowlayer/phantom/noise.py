@@ -15,6 +15,10 @@ def smoothstep(value: np.ndarray) -> np.ndarray:
     return unit * unit * (3 - 2 * unit)
 
 
+def power(level_db: np.ndarray | float) -> np.ndarray:
+    return np.exp(np.multiply(level_db, np.log(10) / 10, dtype=np.float32))
+
+
 def _neighbours(position: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     floor = np.floor(position)
     index = floor.astype(np.intp)

@@ -5,8 +5,8 @@ from scipy import ndimage
 
 from shadowlayer.io.scan import Triple
 from shadowlayer.phantom.looks import Look
-from shadowlayer.phantom.noise import smoothstep
-from shadowlayer.phantom.tissue import TissueFrame, power
+from shadowlayer.phantom.noise import power, smoothstep
+from shadowlayer.phantom.tissue import TissueFrame
 
 _COMPOUNDED_ANGLES = 3
 
@@ -38,6 +38,16 @@ class Scanner:
         self.is_dated = look.is_dated
         if look.is_dated:
             self.gain_db, self.speckle_contrast = self.gain_db - 0.25 * z, 1.2 * self.speckle_contrast
+        self.angles = 1 if look.is_dated else _COMPOUNDED_ANGLES
+        self.ghost = 0.15 * look.is_dated
+        self.filter_share = 0.0
+        self.tail, self.tail_px = 0.0, 1.0
+        if look.is_rough:
+            self.angles = int(rng.choice([1, 3], p=[0.25, 0.75]))
+            self.gain_db = self.gain_db + uniform(-0.18, 0.12) * z
+            self.ghost = float(power(uniform(-26, -8)))
+            self.filter_share = float(np.clip(uniform(-1, 1.2), 0, 1))
+            self.tail, self.tail_px = float(power(uniform(-14, -2))), uniform(1.5, 8) / spacing_mm[1]
         self._rng = rng.spawn(1)[0]
         self._scatterers = self._draw_scatterers()
 
@@ -49,16 +59,17 @@ class Scanner:
 
     def _draw_scatterers(self) -> np.ndarray:
         """Real and imaginary amplitudes of the unresolved scatterers in each voxel, as seen from each angle."""
-        angles = 1 if self.is_dated else _COMPOUNDED_ANGLES
-        return self._rng.standard_normal((2 * angles, *self.field_of_view.shape), dtype=np.float32)
+        return self._rng.standard_normal((2 * self.angles, *self.field_of_view.shape), dtype=np.float32)
 
     def image(self, tissue: TissueFrame, contact: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The next frame's `uint8` grey values and its true transmission: amplitude, with 1 for no shadow."""
         shadow_db = ndimage.gaussian_filter1d(tissue.shadow_db, self.penumbra_px, axis=1)
         coupling = power(-40 * (1 - contact) ** 2) * smoothstep(8 * contact - 1).astype(np.float32)
         received = tissue.scatter * power(self.gain_db - tissue.absorbed_db - shadow_db) * coupling
-        if self.is_dated:  # An echo that bounces off the probe comes back once more, from twice the depth.
-            received += 0.15 * received[np.arange(len(received)) // 2]
+        if self.tail:  # Echoes that bounce about in the tissue arrive late, and from beside the beam.
+            received += self.tail * ndimage.gaussian_filter1d(self._late(received), self.penumbra_px, axis=1)
+        if self.ghost:  # An echo that bounces off the probe comes back once more, from twice the depth.
+            received += self.ghost * received[np.arange(len(received)) // 2]
         air = (1 - contact).astype(np.float32)
         haze = self.haze * (1 + air * (self.air_haze - 1))
         received += 0.5 * haze
@@ -70,8 +81,15 @@ class Scanner:
             grey = 0.7 * self.fat_grey * np.maximum(echo, 0) ** 0.35
         if self.focal_steps is not None:
             grey = self._filtered(grey + self.focal_steps)
+        elif self.filter_share:
+            grey += self.filter_share * (self._filtered(grey) - grey)
         pixels = np.rint(255 * grey.clip(0, 1) * self.field_of_view).astype(np.uint8)
         return pixels, np.sqrt(power(-shadow_db.clip(0)) * coupling)
+
+    def _late(self, received: np.ndarray) -> np.ndarray:
+        from scipy.signal import lfilter  # Slow to import, and few looks need it.
+
+        return lfilter([1 / self.tail_px], [1, -np.exp(-1 / self.tail_px)], received, axis=0)
 
     def _filtered(self, grey: np.ndarray) -> np.ndarray:
         """Flatten weak detail, which is mostly speckle, and lift strong detail; then an S-shaped grey scale."""

@@ -7,11 +7,8 @@ import numpy as np
 from shadowlayer.phantom.anatomy import Anatomy
 from shadowlayer.phantom.clutter import Clutter
 from shadowlayer.phantom.looks import Look
-from shadowlayer.phantom.noise import Noise, smoothstep
-
-
-def power(level_db: np.ndarray | float) -> np.ndarray:
-    return np.exp(np.multiply(level_db, np.log(10) / 10, dtype=np.float32))
+from shadowlayer.phantom.noise import Noise, power, smoothstep
+from shadowlayer.phantom.sheets import Sheets
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,14 +25,6 @@ class TissueFrame:
     absorbed_db: np.ndarray
     shadow_db: np.ndarray
     fibroglandular: np.ndarray
-
-
-@dataclass(frozen=True, eq=False)
-class _Sheet:
-    """A thin reflector: its depth and its strength in each column."""
-
-    depth_mm: np.ndarray
-    strength: np.ndarray
 
 
 class Tissue:
@@ -72,7 +61,7 @@ class Tissue:
         self.fat_calm = uniform(0.8, 1.5)
         self.fibre_tilt = uniform(-0.08, 0.08)
         self.lung_fade, self.mass_unevenness, self.halo_db = 0.7, 1.0, 0.0
-        self.sheets = self._sheets(rng, noise, look)
+        self.sheets = Sheets(rng, noise, anatomy, axes_mm, look)
         at_peak = np.exp(-(anatomy.boundaries_mm[0] - anatomy.ligaments_mm[0]).clip(0) / 0.7)
         self.peak_loss_db = (uniform(0, 6) * at_peak * np.clip(noise.map(14) + 0.3, 0, 2)).astype(np.float32)
         self.refraction_db = (uniform(0.5, 1.8) * (noise.map(12) + 0.7 * noise.map(3.5))).astype(np.float32)
@@ -86,43 +75,7 @@ class Tissue:
             self.mass_unevenness, self.halo_db = uniform(0.7, 2.5), max(0, uniform(-5, 7))
             self.fat_calm += uniform(0, 1.2)
             self.gland_mottle_db *= uniform(0.9, 1.4)
-
-    def _sheets(self, rng: np.random.Generator, noise: Noise, look: Look) -> list[_Sheet]:
-        anatomy = self.anatomy
-        first, second, third = anatomy.boundaries_mm
-
-        def sheet(
-            depth_mm: np.ndarray, level_db: tuple[float, float], patchy_db: float, where: np.ndarray | float = 1
-        ) -> _Sheet:
-            patches_db = patchy_db * (noise.map(14) + 0.7 * noise.map(4) + 0.5 * noise.map(1.6) - 0.3).clip(None, 1.0)
-            strength = power(rng.uniform(*level_db) + patches_db) * where * self._facing(depth_mm)
-            return _Sheet(depth_mm + 0.035 * patchy_db * noise.map(3), strength)
-
-        def in_fat(depth_mm: np.ndarray) -> np.ndarray:
-            return (depth_mm > anatomy.skin_mm) & (depth_mm < first)
-
-        deep = power(look.deep_lines_db)
-        second_fascia = anatomy.fascia_mm + rng.uniform(0.15, 0.6) * (first - anatomy.fascia_mm) + 0.6 * noise.map(10)
-        return [
-            sheet(np.full_like(first, 0.3), (12, 20), 0.7),
-            sheet(anatomy.skin_mm, (10, 19), 1.5, 1 - anatomy.nipple),
-            sheet(anatomy.fascia_mm, (7, 19), 3.5, in_fat(anatomy.fascia_mm) * power(look.fascia_db)),
-            sheet(second_fascia, (0, 12), 5, in_fat(second_fascia) * power(look.fascia_db)),
-            *(sheet(wall, (5, 15), 5, in_fat(wall)) for wall in anatomy.ligaments_mm),
-            sheet(first, (6, 15), 4, power(look.boundary_db)),
-            sheet(anatomy.gland_floor_mm, (3, 14), 5),
-            sheet(second, (11, 19), 3.5, deep),
-            sheet(second - 0.7 + 0.3 * noise.map(12), (2, 14), 5),
-            sheet(second + rng.uniform(0.3, 0.7) * (third - second) + 0.4 * noise.map(20), (0, 15), 4),
-            sheet(third, (8, 17), 3.5, deep * (1 - anatomy.rib)),
-            *(sheet(anatomy.rib_top_mm + mm, (8, 19), 2.5, deep * anatomy.rib) for mm in (0, 0.35, 0.7)),
-            *(sheet(anatomy.pleura_mm + mm, (10, 21), 2.5, deep * (1 - anatomy.rib)) for mm in (0, 0.35)),
-        ]
-
-    def _facing(self, depth_mm: np.ndarray) -> np.ndarray:
-        """A mirror sends back less the more it slopes."""
-        axes = [(axis, at) for axis, at in enumerate((self.sweep_mm, self.lateral_mm)) if len(at) > 1]
-        return 1 / (1 + 8 * np.sum([np.gradient(depth_mm, at, axis=axis) ** 2 for axis, at in axes], axis=0))
+        self.wall_db, self.cartilage_db = (uniform(-6, 2), uniform(-14, 2)) if look.is_rough else (-4, 0)
 
     def frame(self, index: int) -> TissueFrame:
         anatomy, y, x = self.anatomy, float(self.sweep_mm[index]), self.lateral_mm
@@ -157,17 +110,19 @@ class Tissue:
         level += in_muscle * (
             self.muscle_db + self.muscle_stripe_db * fibres + 1.3 * (mottle + patches + streaks) - level
         )
-        level -= 4 * under(anatomy.boundaries_mm[2])
+        level += self.wall_db * under(anatomy.boundaries_mm[2])
         rib = anatomy.rib[index].astype(np.float32)
         level += under(anatomy.pleura_mm) * (
             self.lung_db + 1.5 * fibres + patches - self.lung_fade * (z - anatomy.pleura_mm[index]) - level
         )
+        if self.cartilage_db:
+            level += self.cartilage_db * rib * under(anatomy.rib_top_mm + 0.9)
         level += (1 - under(anatomy.skin_mm)) * (self.skin_db + 0.5 * mottle - level)
 
         shadow_db = self.rib_loss_db * rib * under(anatomy.rib_top_mm + 1.3, 1.0)
         shadow_db += self.peak_loss_db[index] * under(anatomy.boundaries_mm[0], 2.0)
         shadow_db += self.nipple_loss_db * anatomy.nipple[index].astype(np.float32) * smoothstep((z - 5) / 5)
-        lines = self._reflections(index)
+        lines = self.sheets.reflections(index)
         if self.clutter:
             lung = under(anatomy.pleura_mm)
             level += self.clutter.level_db(y, bent_mm, x, gland=gland, inner=in_layer_two, lung=lung)
@@ -194,14 +149,3 @@ class Tissue:
         if self.clutter:
             absorbed_db += self.clutter.near_loss_db(y, self.depth_mm, x)
         return TissueFrame(scatter, absorbed_db, shadow_db, gland > 0.5)
-
-    def _reflections(self, index: int) -> np.ndarray:
-        """Each sheet's power, shared between the two rows beside it."""
-        rows, columns = len(self.depth_mm), np.arange(len(self.lateral_mm))
-        reflected = np.zeros((rows + 2, len(columns)), np.float32)
-        for sheet in self.sheets:
-            row = np.clip(sheet.depth_mm[index] / self.row_mm - 0.5, 0, rows)
-            upper, strength = row.astype(np.intp), sheet.strength[index] * 0.25 / self.row_mm
-            reflected[upper, columns] += strength * (1 - row + upper)
-            reflected[upper + 1, columns] += strength * (row - upper)
-        return reflected[:rows]
