@@ -6,10 +6,10 @@ from shadowlayer.layers.signature import Predict
 from shadowlayer.resampling import resize_plane
 
 _DEPTH_SCALES = (1.0, 0.85, 1.2)
-_STEP_ROWS = 1.5
-_JUMP = 1e-4
-_TEMPER = 0.5
-"""Neighbouring columns see much the same pixels, so each counts as half a witness."""
+_STEP_ROWS = 3.0
+_JUMP = 1e-8
+_TEMPER = 0.7
+"""Neighbouring columns see much the same pixels, so each counts as less than a whole witness."""
 
 
 def predict_thoroughly(slices: np.ndarray, predict: Predict) -> np.ndarray:
