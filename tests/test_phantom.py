@@ -18,7 +18,7 @@ def test_a_seed_is_the_same_breast_on_any_grid():
     assert coarse.density_percent == pytest.approx(fine.density_percent, abs=2)
 
 
-@pytest.mark.parametrize("look", ["plain", "varied"])
+@pytest.mark.parametrize("look", ["plain", "varied", "compounded"])
 @pytest.mark.parametrize("seed", range(12))
 def test_the_truth_agrees_with_itself_at_any_size(seed, look):
     rng = np.random.default_rng(seed)
@@ -48,8 +48,22 @@ def test_the_image_shows_its_truth():
     assert no_contact[:, :8].mean() > no_contact[:, 60:].mean() + 50
 
 
-@pytest.mark.parametrize("look", ["faint", "filtered", "dated"])
+@pytest.mark.parametrize("look", ["faint", "filtered", "dated", "compounded"])
 def test_a_look_changes_the_image_and_not_the_anatomy(look):
     plain, other = (make_phantom(1, shape=COARSE, look=name) for name in ("plain", look))
     assert np.array_equal(plain.labels, other.labels)
     assert np.abs(plain.scan.voxels.astype(int) - other.scan.voxels).mean() > 3
+
+
+def test_the_compounded_look_shows_its_truth():
+    plain, phantom = (make_phantom(2, shape=(3, 340, 430), look=name) for name in ("plain", "compounded"))
+    grey, row_mm = phantom.scan.voxels, phantom.scan.spacing_mm[1]
+    frames, columns = np.nonzero(phantom.contact)
+    muscle_top = (phantom.boundaries_mm[1][phantom.contact] / row_mm).astype(int)
+    offsets = np.arange(-8, 9)
+    profile = grey[frames, (muscle_top + offsets[:, None]).clip(0, 339), columns].mean(axis=1)
+    assert abs(offsets[profile.argmax()]) <= 1
+    deep = phantom.labels == 4
+    assert grey[deep & (phantom.transmission < 100)].mean() < grey[deep & (phantom.transmission > 230)].mean() - 10
+    plain_umbra, umbra = (((one.transmission[:, -1] < 100) & deep[:, -1]).sum() for one in (plain, phantom))
+    assert umbra < 0.95 * plain_umbra

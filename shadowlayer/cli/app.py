@@ -128,7 +128,9 @@ def phantom(
     extent: Annotated[
         str | None, typer.Option(metavar="MM", help="Width, depth and length. Default: an Invenia's 173,49.8,165.5.")
     ] = None,
-    look: Annotated[str, typer.Option(metavar="NAME", help="plain, faint, filtered, dated or varied.")] = "plain",
+    look: Annotated[
+        str, typer.Option(metavar="NAME", help="plain, faint, filtered, dated, compounded or varied.")
+    ] = "plain",
 ) -> None:
     """Simulate scans with known truth, ready for training."""
     from shadowlayer.phantom import make_phantom

@@ -8,6 +8,7 @@ from shadowlayer.errors import OptionError
 from shadowlayer.io.scan import Scan, Triple
 from shadowlayer.layers.measurements import density_of_label_maps
 from shadowlayer.phantom.anatomy import AnatomyBuilder
+from shadowlayer.phantom.compounding import CompoundingScanner
 from shadowlayer.phantom.looks import look_named
 from shadowlayer.phantom.noise import Noise
 from shadowlayer.phantom.scanner import Scanner
@@ -74,7 +75,11 @@ def make_phantom(
     noise = Noise(rng, sweep, lateral)
     anatomy = AnatomyBuilder(rng, noise, sweep, lateral, is_untidy=chosen.is_untidy).build(shadowing_masses)
     tissue = Tissue(rng, noise, anatomy, (sweep, depth, lateral), chosen)
-    scanner = Scanner(rng, depth, lateral, spacing_mm, chosen)
+    scanner = (
+        CompoundingScanner(rng, noise, (sweep, depth, lateral), spacing_mm, chosen)
+        if chosen.is_compounded
+        else Scanner(rng, depth, lateral, spacing_mm, chosen)
+    )
 
     contact = anatomy.contact > 0.4
     voxels, labels, fibroglandular, transmission = (np.empty(shape, np.uint8) for _ in range(4))

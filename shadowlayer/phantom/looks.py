@@ -17,6 +17,7 @@ class Look:
         beam_scale: The width of the point-spread function.
         is_filtered: Whether the scanner smooths speckle, sharpens edges, joins focal zones and bends its grey scale.
         is_dated: Whether it has one angle, too little depth gain, ghosts of bright lines, and a power-law grey scale.
+        is_compounded: Whether a `CompoundingScanner` takes the picture.
         is_untidy: Whether the breast takes rarer shapes and is full of `Clutter`. Other looks share their anatomy.
         is_rough: Whether lines are worn and many, and the scanner has a random share of the last two kinds' flaws.
     """
@@ -30,6 +31,7 @@ class Look:
     beam_scale: float = 1
     is_filtered: bool = False
     is_dated: bool = False
+    is_compounded: bool = False
     is_untidy: bool = False
     is_rough: bool = False
 
@@ -37,11 +39,12 @@ class Look:
 _FIXED = {
     "plain": Look(),
     "faint": Look(gland_db=-2.5, muscle_db=4, fascia_db=4, boundary_db=-4, haze_db=1),
-    # Keep these two out of training, so that they can stand in for other makers' scanners.
+    # Keep these three out of training, so that they can stand in for other makers' scanners.
     "filtered": Look(
         gland_db=-3, muscle_db=7, fascia_db=7, boundary_db=-6, haze_db=4, beam_scale=1.9, is_filtered=True
     ),
     "dated": Look(beam_scale=2.2, haze_db=-3, is_dated=True),
+    "compounded": Look(gland_db=-1, muscle_db=3, fascia_db=2, boundary_db=-1, haze_db=2, is_compounded=True),
 }
 LOOKS = (*_FIXED, "varied")
 
