@@ -5,9 +5,9 @@ from scipy import fft, ndimage
 
 from shadowlayer.io.scan import Triple
 from shadowlayer.phantom.looks import Look
-from shadowlayer.phantom.noise import Noise, smoothstep
+from shadowlayer.phantom.noise import Noise, power
 from shadowlayer.phantom.scanner import Scanner
-from shadowlayer.phantom.tissue import TissueFrame, power
+from shadowlayer.phantom.tissue import TissueFrame
 
 
 class CompoundingScanner(Scanner):
@@ -26,14 +26,12 @@ class CompoundingScanner(Scanner):
         self._unevenness = ([field.frame(y, depth_mm, lateral_mm) for field in fields] for y in sweep_mm)
 
     def image(self, tissue: TissueFrame, contact: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        coupling = power(-40 * (1 - contact) ** 2) * smoothstep(8 * contact - 1).astype(np.float32)
+        coupling, air, haze = self._at_the_skin(contact)
         left = self._steered(ndimage.gaussian_filter1d(tissue.shadow_db, self.penumbra_px / 2, axis=1)) * coupling
         received = self._aberrated(tissue.scatter) * power(self.gain_db - tissue.absorbed_db) * left
         # Side lobes smear bright echoes sideways, and multiple scattering trails them by a few mm.
         trail = self._window(3, 5)
         received += 0.05 * ndimage.uniform_filter(received, trail, origin=(trail[0] // 2, 0))
-        air = (1 - contact).astype(np.float32)
-        haze = self.haze * (1 + air * (self.air_haze - 1))
         echo = self._focused(received + 0.5 * haze) + 0.5 * haze + air * self.air + self.reverberation
         level_db = self._along_layers(10 * np.log10(np.maximum(echo, 1e-6)))
         # Where the probe touches, the gain pulls each region towards the level of fat.
@@ -60,9 +58,7 @@ class CompoundingScanner(Scanner):
         return (scatter + _moved(scatter, apart_px) + _moved(scatter, -apart_px)) / 3
 
     def _focused(self, received: np.ndarray) -> np.ndarray:
-        self._scatterers *= self.frame_overlap
-        self._scatterers += (1 - self.frame_overlap**2) ** 0.5 * self._draw_scatterers()
-        speckle = (self._spread(self._scatterers, 1) ** 2).mean(axis=0)
+        speckle = (self._spread(self._next_scatterers(), 1) ** 2).mean(axis=0)
         speckle /= ndimage.uniform_filter1d(speckle.mean(axis=1), 15)[:, None]
         return self._spread(received, 0.7) * (1 + min(1, 1.1 * self.speckle_contrast) * (speckle - 1))
 

@@ -19,7 +19,7 @@ class Look:
         is_dated: Whether it has one angle, too little depth gain, ghosts of bright lines, and a power-law grey scale.
         is_compounded: Whether a `CompoundingScanner` takes the picture.
         is_untidy: Whether the breast takes rarer shapes and is full of `Clutter`. Other looks share their anatomy.
-        is_rough: Whether lines are worn and many, and the scanner has a random share of the last two kinds' flaws.
+        is_rough: Whether lines are worn and many, and the scanner has ghosts, late echoes and filters at random.
     """
 
     gland_db: float = 0

@@ -61,17 +61,26 @@ class Scanner:
         """Real and imaginary amplitudes of the unresolved scatterers in each voxel, as seen from each angle."""
         return self._rng.standard_normal((2 * self.angles, *self.field_of_view.shape), dtype=np.float32)
 
+    def _next_scatterers(self) -> np.ndarray:
+        self._scatterers *= self.frame_overlap
+        self._scatterers += (1 - self.frame_overlap**2) ** 0.5 * self._draw_scatterers()
+        return self._scatterers
+
+    def _at_the_skin(self, contact: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """For each column, the share of the power that gets in, the share of air, and the haze beneath."""
+        air = (1 - contact).astype(np.float32)
+        coupling = power(-40 * (1 - contact) ** 2) * smoothstep(8 * contact - 1).astype(np.float32)
+        return coupling, air, self.haze * (1 + air * (self.air_haze - 1))
+
     def image(self, tissue: TissueFrame, contact: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The next frame's `uint8` grey values and its true transmission: amplitude, with 1 for no shadow."""
         shadow_db = ndimage.gaussian_filter1d(tissue.shadow_db, self.penumbra_px, axis=1)
-        coupling = power(-40 * (1 - contact) ** 2) * smoothstep(8 * contact - 1).astype(np.float32)
+        coupling, air, haze = self._at_the_skin(contact)
         received = tissue.scatter * power(self.gain_db - tissue.absorbed_db - shadow_db) * coupling
         if self.tail:  # Echoes that bounce about in the tissue arrive late, and from beside the beam.
             received += self.tail * ndimage.gaussian_filter1d(self._late(received), self.penumbra_px, axis=1)
         if self.ghost:  # An echo that bounces off the probe comes back once more, from twice the depth.
             received += self.ghost * received[np.arange(len(received)) // 2]
-        air = (1 - contact).astype(np.float32)
-        haze = self.haze * (1 + air * (self.air_haze - 1))
         received += 0.5 * haze
         mean = ndimage.gaussian_filter(received, self.psf_px / np.sqrt(2))
         echo = mean + self.speckle_contrast * (self._speckled(received) - mean)
@@ -100,9 +109,8 @@ class Scanner:
 
     def _speckled(self, received: np.ndarray) -> np.ndarray:
         """Echoes add as amplitudes within the point-spread function, and as powers between angles."""
-        self._scatterers *= self.frame_overlap
-        self._scatterers += (1 - self.frame_overlap**2) ** 0.5 * self._draw_scatterers()
-        amplitude = ndimage.gaussian_filter(self._scatterers * np.sqrt(received), self.psf_px, axes=(1, 2), truncate=3)
+        echoes = self._next_scatterers() * np.sqrt(received)
+        amplitude = ndimage.gaussian_filter(echoes, self.psf_px, axes=(1, 2), truncate=3)
         impulse = np.pad(np.ones((1, 1), np.float32), int(3 * self.psf_px.max()) + 2)
         psf_energy = (ndimage.gaussian_filter(impulse, self.psf_px, truncate=3) ** 2).sum()
         return (amplitude**2).mean(axis=0) / psf_energy
