@@ -22,7 +22,7 @@ if TYPE_CHECKING:
     from shadowlayer.networks import Networks
     from shadowlayer.shadows.estimate import Shadows, estimate_shadows
 
-__version__ = "0.3.0"
+__version__ = "0.4.0"
 __all__ = [
     "Networks",
     "Pin",

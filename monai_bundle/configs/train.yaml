@@ -100,7 +100,7 @@ train:
     max_epochs: "@epochs"
     epoch_length: "@steps_per_epoch"
     dataset: "@train::dataset"
-    data_key: $@corpus.fingerprint()
+    data_key: $@corpus.fingerprint() + str(@simulated_phantoms or '')
     batch_size: "@batch_size"
     num_workers: "@num_workers"
     network: "@network"

@@ -77,8 +77,9 @@ def test_a_killed_run_resumes_and_ends_where_an_unbroken_one_does(resumed, cases
     assert "Epoch 1 of" not in log
     run("train.yaml", dataset_dir=cases_dir, output_dir=tmp_path, export=False, num_workers=1, **LONG_ENOUGH_TO_KILL)
     torch.testing.assert_close(torch.load(bundle / "models/model.pt"), last_weights(tmp_path), atol=1e-5, rtol=0)
-    with pytest.raises(SystemExit, match="had other data"):
-        run("train.yaml", dataset_dir=cases_dir, output_dir=tmp_path, fold=1, **LONG_ENOUGH_TO_KILL)
+    for other in ({"fold": 1}, {"simulated_phantoms": 1}):
+        with pytest.raises(SystemExit, match="had other data"):
+            run("train.yaml", dataset_dir=cases_dir, output_dir=tmp_path, **other, **LONG_ENOUGH_TO_KILL)
 
 
 def test_training_leaves_a_bundle_without_code_or_scans_that_parses(trained, phantom):

@@ -67,7 +67,7 @@ def test_a_held_out_fold_is_not_trained_on(pictures_dir):
         ("name,fold,pixel_mm\np0,0,0.2\np0,1,0.2", "line 3: 'p0' is listed twice"),
         ("name,fold,pixel_mm\np0,0,0,2", "line 2: more cells"),
         ("name,fold,pixel_mm\np0,0", "line 2: fold and pixel_mm"),
-        ("name;fold;pixel_mm\np0;0;nan", "line 2: fold and pixel_mm"),
+        ("name;fold;pixel_mm\np0;0;nan", "line 2: a spacing is in mm"),
         ("Cases\nname,fold,pixel_mm\np0,0,0.2", "begin with the columns"),
     ],
 )
@@ -87,7 +87,8 @@ def test_a_table_as_a_european_spreadsheet_saves_it(pictures_dir, tmp_path):
 
 def test_every_weight_learns_from_partial_labels(volumes_dir, pictures_dir, tmp_path):
     pictures = training_pictures(list_tracings(pictures_dir, pictures_dir), [])
-    draw = RandLayerSlice(load_volumes(volumes_dir, tmp_path), pictures, {"pictures": 1, "volume": 1, "graft": 1})
+    shares = {"pictures": 1, "panorama": 1, "volume": 1, "graft": 1}
+    draw = RandLayerSlice(load_volumes(volumes_dir, tmp_path), pictures, shares)
     draw.set_random_state(0)
     batch, network = list_data_collate([draw() for _ in range(12)]), LayerNet()
     assert batch["image"].shape == (12, 1, 160, 160)

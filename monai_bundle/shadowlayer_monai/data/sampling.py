@@ -12,6 +12,7 @@ from shadowlayer.layers.grid import SLICE_SIZE
 from shadowlayer_monai.data.appearance import cut_short, vary_appearance
 from shadowlayer_monai.data.cases import Case
 from shadowlayer_monai.data.grafts import donors_among, graft
+from shadowlayer_monai.data.panoramas import panorama
 from shadowlayer_monai.data.slices import ROWS, Slice, random_crop
 
 _SIMULATED_SHARE = 0.75
@@ -24,8 +25,8 @@ class RandLayerSlice(Randomizable, Transform):
     lies in black at inference.
 
     Args:
-        shares: How often a slice is "pictures", a "volume"'s own, or a volume's with pictures as a "graft", or
-            "strips": simulated slices cut to look like pictures.
+        shares: How often a slice is "pictures", one picture as a "panorama", a "volume"'s own, a volume's with
+            pictures as a "graft", or "strips": simulated slices cut to look like pictures.
             Kinds that the data cannot supply are left out.
         stretch: The natural logarithm of the largest change of scale.
         simulated: Unrelated axial frames, which stand in for most of the volumes' slices.
@@ -43,7 +44,13 @@ class RandLayerSlice(Randomizable, Transform):
         self.volumes, self.pictures, self.donors = volumes, pictures, donors_among(pictures)
         self.stretch, self.simulated, self.volume_gland_weight = stretch, simulated, volume_gland_weight
         hosts = volumes or simulated
-        possible = {"pictures": pictures, "volume": hosts, "graft": hosts and self.donors, "strips": simulated}
+        possible = {
+            "pictures": pictures,
+            "panorama": pictures,
+            "volume": hosts,
+            "graft": hosts and self.donors,
+            "strips": simulated,
+        }
         self.shares = {kind: share for kind, share in shares.items() if possible[kind] and share > 0}
 
     def __call__(self, data: Any = None) -> dict[str, Any]:
@@ -53,6 +60,8 @@ class RandLayerSlice(Randomizable, Transform):
         kind = self.R.choice(list(self.shares), p=shares / shares.sum())
         if kind in ("pictures", "strips"):
             canvas = self._side_by_side(self._picture if kind == "pictures" else self._strip)
+        elif kind == "panorama":
+            canvas = self._on_black(panorama(self.R, self._any_picture(), stretch=self.stretch))
         else:
             canvas = self._volume(grafted=kind == "graft")
         # Taught as absent outside layer 2, gland would stay absent wherever a person then widens that layer.
@@ -70,9 +79,11 @@ class RandLayerSlice(Randomizable, Transform):
             left += piece.columns + self.R.randint(3, 9)
         return canvas
 
+    def _any_picture(self) -> Case:
+        return self.pictures[self.R.randint(len(self.pictures))]
+
     def _picture(self, most: int) -> Slice:
-        picture = self.pictures[self.R.randint(len(self.pictures))]
-        return random_crop(self.R, picture, most=most, stretch=self.stretch)
+        return random_crop(self.R, self._any_picture(), most=most, stretch=self.stretch)
 
     def _strip(self, most: int) -> Slice:
         piece = self._crop_of_volume(min(most, self.R.randint(28, 52)), self.stretch)
@@ -86,6 +97,9 @@ class RandLayerSlice(Randomizable, Transform):
             graft(self.R, piece, self.donors)
         elif self.R.uniform() < 0.03:
             piece = self._no_tissue(piece.columns)
+        return self._on_black(piece)
+
+    def _on_black(self, piece: Slice) -> Slice:
         vary_appearance(self.R, piece)
         canvas = Slice.black(SLICE_SIZE)
         canvas.paste(piece, self.R.randint(SLICE_SIZE - piece.columns + 1))

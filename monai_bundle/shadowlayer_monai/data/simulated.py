@@ -10,6 +10,7 @@ from shadowlayer.io.scan import Scan
 from shadowlayer.layers.grid import prepare
 from shadowlayer.phantom import make_phantom
 from shadowlayer.resampling import resize_plane
+from shadowlayer_monai import distributed
 from shadowlayer_monai.data.cases import UNKNOWN_GLAND, Case
 from shadowlayer_monai.data.volumes import cached
 
@@ -24,7 +25,8 @@ def simulated_slices(phantoms: int, cache_dir: str | Path) -> Case | None:
     """Four frames of each of so many `varied` phantoms. The frames are unrelated, so there is no sagittal view."""
     if not phantoms:
         return None
-    return cached(lambda: _stacked(phantoms), [], ("simulated", phantoms), Path(cache_dir))[0]
+    with distributed.first_then_others():
+        return cached(lambda: _stacked(phantoms), [], ("simulated", phantoms), Path(cache_dir))[0]
 
 
 def _stacked(phantoms: int) -> Case:

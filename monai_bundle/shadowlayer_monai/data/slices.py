@@ -122,17 +122,29 @@ def random_columns(
 
 
 def random_crop(rng: np.random.RandomState, case: Case, *, most: int, stretch: float) -> Slice:
-    """Crop and resize at about the true scale; each depth band gets a thickness of its own that drifts sideways.
+    """Crop and resize at about the true scale.
 
     Args:
         stretch: The natural logarithm of the largest change of scale.
     """
     lateral_mm = random_columns(rng, 0, case.image.shape[2] * case.spacing_mm[2], most=most, stretch=stretch)
+    return random_warp(rng, case, lateral_mm, stretch=stretch)
+
+
+def random_warp(
+    rng: np.random.RandomState, case: Case, lateral_mm: np.ndarray, *, stretch: float, swell: np.ndarray | float = 0
+) -> Slice:
+    """Give each depth band a thickness of its own that drifts sideways.
+
+    Args:
+        swell: For each column, the logarithm of a further scale of all that is under the skin.
+    """
     bands_mm = np.array([2, *rng.uniform(4, 14, 3), 30], np.float32)[:, None]
     phase = np.arange(len(lateral_mm)) * rng.uniform(0.02, 0.1, (5, 1)) + rng.uniform(0, 7, (5, 1))
     log_scale = rng.uniform(-0.7, 0.7) + rng.uniform(-0.8, 0.8, (5, 1)) + rng.uniform(0, 0.7, (5, 1)) * np.sin(phase)
     log_scale[0] = rng.uniform(-0.5, 0.5)
     band_rows = bands_mm / ROW_MM * np.exp(stretch * log_scale)
+    band_rows[1:] *= np.exp(swell)
     margin = rng.uniform(0, 10) if rng.uniform() < 0.05 else 0
     knots_mm, knot_rows = (
         np.cumsum(np.pad(np.broadcast_to(bands, phase.shape), ((1, 0), (0, 0))), axis=0, dtype=np.float32)

@@ -1,7 +1,6 @@
 """Hand-held pictures with traced boundaries. The format is described in the bundle's `recipe/README.md`."""
 
 import json
-import re
 from collections.abc import Collection
 from dataclasses import dataclass
 from pathlib import Path
@@ -14,7 +13,7 @@ from shadowlayer import read
 from shadowlayer.errors import InputError, naming
 from shadowlayer.io.formats import decode
 from shadowlayer.io.scan import Scan
-from shadowlayer.io.tables import read_rows
+from shadowlayer.io.tables import Facts, read_rows
 from shadowlayer.layers.grid import prepare
 from shadowlayer.resampling import resize_plane
 from shadowlayer_monai.data.cases import UNKNOWN_GLAND, Case
@@ -105,10 +104,12 @@ def list_tracings(pictures_dir: str | Path | None, tracings_dir: str | Path) -> 
         if name in tracings or name not in labels:
             problem = "is listed twice" if name in tracings else "is not in labels.json"
             raise InputError(f"{table}, line {line}: {name!r} {problem}")
-        fold, pixel_mm = row["fold"].removesuffix(".0"), row["pixel_mm"].replace(",", ".")
-        if not (fold.isdecimal() and re.fullmatch(r"\d*\.?\d+", pixel_mm) and float(pixel_mm) > 0):
-            raise InputError(f"{table}, line {line}: fold and pixel_mm are like 2 and 0.08, not {fold!r}, {pixel_mm!r}")
-        tracings[name] = Tracing(Path(pictures_dir, "images", f"{name}.png"), float(pixel_mm), int(fold), labels[name])
+        facts = Facts.of({key: row[key] for key in ("fold", "pixel_mm")}, f"{table}, line {line}")
+        if facts.fold is None or facts.spacing is None or len(facts.spacing) > 1:
+            raise InputError(f"{facts.where}: fold and pixel_mm take one number each, like 2 and 0.08")
+        tracings[name] = Tracing(
+            Path(pictures_dir, "images", f"{name}.png"), facts.spacing[0], facts.fold, labels[name]
+        )
     if not tracings:
         raise InputError(f"{table} lists no pictures")
     return list(tracings.values())

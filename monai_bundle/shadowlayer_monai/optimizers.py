@@ -1,0 +1,44 @@
+"""Muon for convolutional networks. Torch's own takes only matrices."""
+
+from typing import Any
+
+import torch
+from torch import nn
+
+_NARROWEST = 17
+"""Narrower kernels are the stem, the heads and the depthwise ones, whose updates should not be made orthogonal."""
+
+
+class MuonAndAdamW(torch.optim.AdamW):
+    """Muon moves each wide kernel as a matrix with one row for each output, and AdamW the rest, both at one rate.
+
+    Muon works in bfloat16, so it is slow on a processor that has no such instructions.
+    """
+
+    def __init__(self, network: nn.Module, lr: float, weight_decay: float) -> None:
+        super().__init__(network.parameters(), lr, weight_decay=weight_decay)
+        self.kernels = [each for each in network.parameters() if each.ndim == 4 and min(each.shape[:2]) >= _NARROWEST]
+        self.changes = [kernel.new_zeros(len(kernel), kernel[0].numel()) for kernel in self.kernels]
+        self.muon = torch.optim.Muon(
+            self.changes, weight_decay=0, momentum=0.9, ns_steps=4, adjust_lr_fn="match_rms_adamw"
+        )
+
+    @torch.no_grad()
+    def step(self) -> None:  # type: ignore[override]
+        group = self.param_groups[0]
+        self.muon.param_groups[0]["lr"] = group["lr"]
+        for kernel, change in zip(self.kernels, self.changes, strict=True):
+            change.zero_()
+            change.grad = None if kernel.grad is None else kernel.grad.reshape(change.shape)
+            kernel.grad = None  # AdamW passes over it.
+        self.muon.step()
+        for kernel, change in zip(self.kernels, self.changes, strict=True):
+            kernel.mul_(1 - group["lr"] * group["weight_decay"]).add_(change.view(kernel.shape))
+        super().step()
+
+    def state_dict(self) -> dict[str, Any]:
+        return {"adamw": super().state_dict(), "muon": self.muon.state_dict()}
+
+    def load_state_dict(self, state_dict: dict[str, Any]) -> None:
+        super().load_state_dict(state_dict["adamw"])
+        self.muon.load_state_dict(state_dict["muon"])
