@@ -75,7 +75,8 @@ class Tissue:
             self.mass_unevenness, self.halo_db = uniform(0.7, 2.5), max(0, uniform(-5, 7))
             self.fat_calm += uniform(0, 1.2)
             self.gland_mottle_db *= uniform(0.9, 1.4)
-        self.wall_db, self.cartilage_db = (uniform(-6, 2), uniform(-14, 2)) if look.is_rough else (-4, 0)
+        self.wall_db: float = uniform(-6, 2) if look.is_rough else -4
+        self.cartilage_db: float = uniform(-14, 2) if look.is_rough else 0
 
     def frame(self, index: int) -> TissueFrame:
         anatomy, y, x = self.anatomy, float(self.sweep_mm[index]), self.lateral_mm
