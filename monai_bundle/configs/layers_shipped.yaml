@@ -5,7 +5,7 @@ epochs: 10
 steps_per_epoch: 250
 batch_size: 16
 learning_rate: 0.005
-weight_decay: 0.03 # more would wear away what ImageNet taught
+weight_decay: 0.03
 shares: {pictures: 0.3, panorama: 0.2, volume: 0.3, graft: 0.15, strips: 0.2}
 
 optimizer:
