@@ -15,10 +15,10 @@ ROW_MM = 0.3125
 COLUMN_MM = 1.08
 """With `ROW_MM`, this makes a 173 x 50 mm whole-breast slice 160 x 160."""
 
+TISSUE_GREY = 0.45
 DEPTH_LIMITS_MM = (8.0, 120.0)
 WIDTH_LIMITS_MM = (5.0, 400.0)
 _COARSEST_ROW_MM = 0.4
-_TISSUE_GREY = 0.45
 _TISSUE_DEPTH_MM = 20.0
 _BLACK = 0.01
 
@@ -99,5 +99,5 @@ def _standardise(image: np.ndarray, *, row_mm: float) -> np.ndarray:
         sample[:, np.argmax(stretched(sample).any(axis=(0, 2))) :][:, : round(_TISSUE_DEPTH_MM / row_mm)]
     )
     median = np.clip(np.median(shallow[shallow > 0]), 0.1, 0.8)
-    gamma = np.float32(np.log(_TISSUE_GREY) / np.log(median))
+    gamma = np.float32(np.log(TISSUE_GREY) / np.log(median))
     return np.rint(255 * stretched(image) ** gamma).astype(np.uint8)

@@ -35,15 +35,14 @@ class Scanner:
         self.air_haze = float(power(uniform(-12, 1)))
         self.field_of_view = self._wedges(rng, z, lateral_mm)
         self.focal_steps = 0.05 * (z / uniform(9, 14) % 1 - 0.5) if look.is_filtered else None
+        self.angles, self.ghost, self.filter_share = _COMPOUNDED_ANGLES, 0.0, 0.0
+        self.tail, self.tail_px = 0.0, 1.0
         self.is_dated = look.is_dated
         if look.is_dated:
             self.gain_db, self.speckle_contrast = self.gain_db - 0.25 * z, 1.2 * self.speckle_contrast
-        self.angles = 1 if look.is_dated else _COMPOUNDED_ANGLES
-        self.ghost = 0.15 * look.is_dated
-        self.filter_share = 0.0
-        self.tail, self.tail_px = 0.0, 1.0
+            self.angles, self.ghost = 1, 0.15
         if look.is_rough:
-            self.angles = int(rng.choice([1, 3], p=[0.25, 0.75]))
+            self.angles = int(rng.choice([1, _COMPOUNDED_ANGLES], p=[0.25, 0.75]))
             self.gain_db = self.gain_db + uniform(-0.18, 0.12) * z
             self.ghost = float(power(uniform(-26, -8)))
             self.filter_share = float(np.clip(uniform(-1, 1.2), 0, 1))

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy import ndimage
 
-from shadowlayer.layers.grid import SLICE_SIZE
+from shadowlayer.layers.grid import SLICE_SIZE, TISSUE_GREY
 from shadowlayer.phantom.noise import smoothstep
 from shadowlayer.resampling import resize_plane
 from shadowlayer_monai.data import artefacts
@@ -68,7 +68,8 @@ def _change_grey_map(rng: np.random.RandomState, piece: Slice) -> None:
     """Any rising curve that keeps the standard tissue grey."""
     greys, rises = np.linspace(0, 1, 6), np.cumsum([0, *np.exp(0.4 * rng.standard_normal(5))])
     curve = rises / rises[-1]
-    piece.image = np.interp(piece.image, greys, curve ** (np.log(0.45) / np.log(np.interp(0.45, greys, curve))))
+    gamma = np.log(TISSUE_GREY) / np.log(np.interp(TISSUE_GREY, greys, curve))
+    piece.image = np.interp(piece.image, greys, curve**gamma)
 
 
 def _change_sharpness(rng: np.random.RandomState, piece: Slice) -> None:
@@ -84,7 +85,8 @@ def _change_gain(rng: np.random.RandomState, piece: Slice) -> None:
         + 0.15 * wave(rng, (shape[0], 1), (4, 1))
         + 0.08 * wave(rng, shape, (6, shape[1] // 20 + 2))
     )
-    image = 0.45 * (piece.image.clip(1e-3) / 0.45) ** np.float32(np.exp(rng.uniform(-0.45, 0.35))) * np.exp(log_gain)
+    gamma = np.float32(np.exp(rng.uniform(-0.45, 0.35)))
+    image = TISSUE_GREY * (piece.image.clip(1e-3) / TISSUE_GREY) ** gamma * np.exp(log_gain)
     piece.image = np.hypot(image, rng.uniform(0, 0.3)) if rng.uniform() < 0.3 else image
 
 
@@ -94,7 +96,7 @@ def _add_speckle(rng: np.random.RandomState, piece: Slice) -> None:
     grain = ndimage.gaussian_filter(rng.standard_normal(piece.image.shape), sizes, truncate=2.5)
     softened = ndimage.gaussian_filter(piece.image, rng.uniform(0, 1) * sizes, truncate=2.5)
     contrast = rng.uniform(0.04, 0.24) * grain / grain.std()
-    piece.image = softened + contrast * (softened + rng.uniform(0, 1) * (0.45 - softened))
+    piece.image = softened + contrast * (softened + rng.uniform(0, 1) * (TISSUE_GREY - softened))
 
 
 def _add_noise(rng: np.random.RandomState, piece: Slice) -> None:
