@@ -18,8 +18,8 @@ from pathlib import Path
 import numpy as np
 
 from shadowlayer import Pin, Result
+from shadowlayer.io.phantom_folder import save_scan
 from shadowlayer.phantom import make_phantom
-from shadowlayer.phantom.files import save_scan
 from shadowlayer.phantom.generator import INVENIA_SHAPE
 
 TIMES: dict[str, list[tuple[float, float]]] = defaultdict(list)

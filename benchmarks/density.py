@@ -12,7 +12,7 @@ from scipy.stats import mannwhitneyu
 import shadowlayer
 from pictures import add_fold_options, fold_networks
 from shadowlayer.bundle import shipped_bundle
-from shadowlayer.io.tables import read_rows
+from shadowlayer.cohort.user_tables import read_rows
 from shadowlayer_monai.data.tracings import Tracing, list_tracings
 
 GRADES = (

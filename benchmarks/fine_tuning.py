@@ -11,8 +11,8 @@ import tempfile
 import time
 from pathlib import Path
 
+from shadowlayer.io.phantom_folder import save_phantom
 from shadowlayer.phantom import make_phantom
-from shadowlayer.phantom.files import save_phantom
 
 CORRECTED = 5
 

@@ -14,7 +14,7 @@ from pydicom import uid
 from pydicom.pixels import convert_color_space
 
 import shadowlayer
-from shadowlayer.io.scan import Scan
+from shadowlayer.core.scan import Scan
 from shadowlayer.phantom import make_phantom
 
 sys.path.append(str(Path(__file__).parent.parent / "tests"))

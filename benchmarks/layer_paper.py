@@ -21,11 +21,11 @@ import yaml
 from fire.parser import DefaultParseValue
 
 from shadowlayer.bundle import shipped_bundle
-from shadowlayer.layers.labels import Layer
+from shadowlayer.core.labels import Layer
 from shadowlayer_monai.crossvalidation import Run
-from shadowlayer_monai.layer_runs import TRAINING_FILE
-from shadowlayer_monai.score_files import with_spread
-from shadowlayer_monai.scoring import columns_of
+from shadowlayer_monai.metrics.score_files import with_spread
+from shadowlayer_monai.metrics.scoring import columns_of
+from shadowlayer_monai.workflows.layer_runs import TRAINING_FILE
 
 CONFIGS = shipped_bundle() / "configs"
 METHODS = [*yaml.safe_load((CONFIGS / "layers_paper.yaml").read_text())["methods"], "default"]

@@ -6,16 +6,16 @@ from collections import defaultdict
 import numpy as np
 
 import shadowlayer
-from shadowlayer.layers.grid import prepare
+from shadowlayer.inference.grid import prepare
+from shadowlayer.inference.shadowing import estimate_transmission
+from shadowlayer.inference.views import read_views
 from shadowlayer.layers.measurements import density_of_label_maps
 from shadowlayer.layers.parser import assemble
-from shadowlayer.layers.shadowing import estimate_transmission
-from shadowlayer.layers.views import read_views
 from shadowlayer.networks import Networks
 from shadowlayer.phantom import Phantom, make_phantom
 from shadowlayer.phantom.looks import LOOKS
 from shadowlayer.resampling import resize_plane
-from shadowlayer_monai.scoring import mean_scores, score_volume
+from shadowlayer_monai.metrics.scoring import mean_scores, score_volume
 
 # Training saw none of these grids.
 SHAPES = [(174, 341, 432), (120, 400, 300), (200, 256, 346)]
@@ -29,8 +29,8 @@ def scores_of(result: shadowlayer.Result, phantom: Phantom, frames: slice = slic
     for name, right in (("contact_found", found[touching]), ("no_contact_found", ~found[~touching])):
         if right.size:
             scores[name] = right.mean()
-    if (density := result.measurements.density_percent) is not None and not result.scan.is_picture:
-        kept = resize_plane(result.trusted.astype(np.float32), touching.shape)[:, None] > 0.5
+    if (density := result.measurements.density_percent) is not None and not result.scan.is_2d:
+        kept = resize_plane(result.measured_lines.astype(np.float32), touching.shape)[:, None] > 0.5
         scores["density_error_in_kept_columns"] = abs(density - density_of_label_maps(labels * kept, gland))
     return {**scores, "shadowed_percent": result.measurements.shadowed_percent}
 

@@ -16,7 +16,7 @@ import shadowlayer
 from shadowlayer.bundle import LAYERS, shipped_bundle
 from shadowlayer.networks import Networks
 from shadowlayer_monai.data.tracings import Tracing, list_tracings
-from shadowlayer_monai.scoring import score_picture
+from shadowlayer_monai.metrics.scoring import score_picture
 
 CONFIGS = ("train.yaml", "layers_shipped.yaml", "layers_second_round.yaml")
 

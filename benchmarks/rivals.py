@@ -20,7 +20,7 @@ from torch.nn import functional
 
 from pictures import pooled, print_row
 from shadowlayer.bundle import shipped_bundle
-from shadowlayer.layers.grid import ROW_MM, SLICE_SIZE
+from shadowlayer.inference.grid import ROW_MM, SLICE_SIZE
 from shadowlayer.resampling import resize_plane
 from shadowlayer_monai.data.tracings import Tracing, list_tracings
 

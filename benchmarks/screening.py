@@ -10,8 +10,8 @@ from pathlib import Path
 import numpy as np
 
 import shadowlayer
-from shadowlayer.io.screening import screened
 from shadowlayer.phantom import make_phantom
+from shadowlayer.screening.screen import screened
 
 Picture = tuple[np.ndarray, tuple[float, ...]]
 """Upright pixels, and their (row, column) spacing."""
@@ -29,7 +29,7 @@ def verdict(pixels: np.ndarray, pixel_mm: tuple[float, ...], top: tuple[int, boo
     stored = shadowlayer.Scan.from_array(pixels[None], (1.0, pixel_mm[0], pixel_mm[1]))
     scan = screened(replace(stored, top_is_assumed=True))
     is_right = (scan.geometry.axes[1], scan.geometry.depth_reversed) == top
-    is_doubted = any("may be" in warning for warning in scan.warnings)
+    is_doubted = any("may be" in warning for warning in (flag.message for flag in scan.flags))
     return VERDICTS[2 if scan.acquisition.not_breast else is_doubted if is_right else 4 - is_doubted]
 
 

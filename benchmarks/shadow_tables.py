@@ -14,8 +14,8 @@ from shadowlayer.networks import Networks
 from shadowlayer.resampling import resize_plane
 from shadowlayer.shadows import classical
 from shadowlayer.shadows.frames import SCORE, TRANSMISSION, Method, unit_frames
-from shadowlayer_monai.shadows.frames import list_pictures
-from shadowlayer_monai.shadows.metrics import best_threshold, dice, dice_by_threshold, intensity_correlation
+from shadowlayer_monai.data.shadow_frames import list_pictures
+from shadowlayer_monai.metrics.shadows import best_threshold, dice, dice_by_threshold, intensity_correlation
 from shadowlayer_monai.shadows.search import search, train
 
 # A thirtieth of the paper's samples, so ten times its learning rate.

@@ -14,16 +14,16 @@ from scipy.stats import mannwhitneyu
 
 import shadowlayer
 from shadowlayer.bundle import shipped_bundle
-from shadowlayer.io.reader import decode
-from shadowlayer.io.tables import read_rows
+from shadowlayer.cohort.user_tables import read_rows
 from shadowlayer.networks import Networks
+from shadowlayer.readers.reader import decode
 from shadowlayer.resampling import resize_plane
 from shadowlayer.shadows.frames import FRAME_SIZE
+from shadowlayer_monai.data.shadow_frames import Picture, list_pictures, traced_pictures
 from shadowlayer_monai.data.tracings import Tracing, list_tracings
-from shadowlayer_monai.shadows.frames import Picture, list_pictures, traced_pictures
-from shadowlayer_monai.shadows.metrics import dice
+from shadowlayer_monai.metrics.shadows import dice
 from shadowlayer_monai.shadows.search import train
-from shadowlayer_monai.shadows.synthetic import RandSyntheticShadow
+from shadowlayer_monai.transforms.shadow_synthesis import RandSyntheticShadow
 
 
 def two_rounds(runs: Path, name: str, **options: Any) -> Networks:

@@ -8,10 +8,10 @@ import SimpleITK as sitk
 from PIL import Image
 
 import shadowlayer
+from shadowlayer.core.scan import Scan
+from shadowlayer.inference.grid import prepare
 from shadowlayer.io.nrrd_writer import write_nrrd
-from shadowlayer.io.scan import Scan
-from shadowlayer.io.screening import screened
-from shadowlayer.layers.grid import prepare
+from shadowlayer.screening.screen import screened
 
 sys.path.append(str(Path(__file__).parent.parent / "tests"))
 import dicom_files as dicom

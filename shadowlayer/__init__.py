@@ -11,18 +11,18 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from shadowlayer.errors import ShadowLayerError
+from shadowlayer.version import __version__
 
 if TYPE_CHECKING:
+    from shadowlayer.core.scan import Scan
     from shadowlayer.corrections.pins import Pin
-    from shadowlayer.io.reader import read
     from shadowlayer.io.result_file import load_result
-    from shadowlayer.io.scan import Scan
     from shadowlayer.layers.parser import parse
     from shadowlayer.layers.result import Result
     from shadowlayer.networks import Networks
+    from shadowlayer.readers.reader import read
     from shadowlayer.shadows.estimate import Shadows, estimate_shadows
 
-__version__ = "0.4.0"
 __all__ = [
     "Networks",
     "Pin",
@@ -30,6 +30,7 @@ __all__ = [
     "Scan",
     "ShadowLayerError",
     "Shadows",
+    "__version__",
     "estimate_shadows",
     "load_result",
     "parse",
@@ -40,13 +41,13 @@ __all__ = [
 _MODULES = {
     "Pin": "corrections.pins",
     "Result": "layers.result",
-    "Scan": "io.scan",
+    "Scan": "core.scan",
     "Networks": "networks",
     "Shadows": "shadows.estimate",
     "estimate_shadows": "shadows.estimate",
     "load_result": "io.result_file",
     "parse": "layers.parser",
-    "read": "io.reader",
+    "read": "readers.reader",
 }
 
 

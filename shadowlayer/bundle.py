@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, ClassVar
 
-from shadowlayer import __version__
 from shadowlayer.errors import BundleError
+from shadowlayer.version import __version__
 
 METADATA_FILE = "configs/metadata.json"
 

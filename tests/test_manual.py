@@ -15,8 +15,8 @@ from typer.testing import CliRunner
 import dicom_files
 from helpers import ROOT, SAMPLE, python, write_image, write_scan
 from shadowlayer.cli.app import app
+from shadowlayer.io.phantom_folder import save_phantom
 from shadowlayer.phantom import make_phantom
-from shadowlayer.phantom.files import save_phantom
 
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 GUIDES = [page for page in PAGES if page.name != "measurements.md"]  # Its commands take hours.

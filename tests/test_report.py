@@ -32,7 +32,7 @@ def test_a_files_name_stays_text(result):
 
 
 def test_withheld_density_is_said_with_its_reason(result):
-    page = render_report(replace(result, trusted=np.zeros_like(result.trusted)))
+    page = render_report(replace(result, measured_lines=np.zeros_like(result.measured_lines)))
     assert "Withheld" in page
     assert "Density is withheld: " in page
 

@@ -2,8 +2,8 @@
 imports:
   - $import torch
   - $import shadowlayer.bundle as bundle
-  - $import shadowlayer_monai.records as records
-  - $import shadowlayer_monai.workflows as workflows
+  - $import shadowlayer_monai.networks.records as records
+  - $import shadowlayer_monai.workflows.steps as workflows
 
 bundle_root: $workflows.running_bundle(@_meta_::version)
 dataset_dir: .
@@ -19,33 +19,33 @@ network: $records.with_weights(@network_def, @bundle_root).to(@device, memory_fo
 preprocessing:
   _target_: Compose
   transforms:
-    - _target_: shadowlayer_monai.transforms.LoadScand
+    - _target_: shadowlayer_monai.transforms.scans.LoadScand
       spacing: "@spacing"
       scanner: "@scanner"
       depth_axis: "@depth_axis"
-    - _target_: shadowlayer_monai.transforms.PrepareScand
-    - _target_: shadowlayer_monai.transforms.EstimateTransmissiond
+    - _target_: shadowlayer_monai.transforms.scans.PrepareScand
+    - _target_: shadowlayer_monai.transforms.scans.EstimateTransmissiond
       bundle_root: "@bundle_root"
 dataset:
   _target_: Dataset
   data: $workflows.inference_items(@dataset_dir, @output_dir, @spacing, @scanner)
   transform: "@preprocessing"
 dataloader:
-  _target_: shadowlayer_monai.engines.ScanLoader
+  _target_: shadowlayer_monai.engines.evaluator.ScanLoader
   dataset: "@dataset"
 inferer:
-  _target_: shadowlayer_monai.inferers.TwoViewInferer
+  _target_: shadowlayer_monai.inferers.two_views.TwoViewInferer
 postprocessing:
   _target_: Compose
   transforms:
-    - _target_: shadowlayer_monai.transforms.AssembleResultd
+    - _target_: shadowlayer_monai.transforms.scans.AssembleResultd
       model: $bundle.identify(@bundle_root, bundle.LAYERS.weights_file)
-    - _target_: shadowlayer_monai.transforms.SaveResultd
-    - _target_: shadowlayer_monai.transforms.RestoreLabelsd
+    - _target_: shadowlayer_monai.transforms.scans.SaveResultd
+    - _target_: shadowlayer_monai.transforms.scans.RestoreLabelsd
 handlers:
   - _target_: ignite.handlers.ProgressBar
 evaluator:
-  _target_: shadowlayer_monai.engines.ScanEvaluator
+  _target_: shadowlayer_monai.engines.evaluator.ScanEvaluator
   device: "@device"
   val_data_loader: "@dataloader"
   network: "@network"

@@ -1,6 +1,6 @@
 # Laid over train.yaml: the network of Bian et al. (MICCAI 2017) from ImageNet, or a variant or a rival of it.
 +imports:
-  - $import shadowlayer_monai.paper.recipe as recipe
+  - $import shadowlayer_monai.workflows.paper_recipe as recipe
 
 method: dbs-2dt
 width: 1.0 # the share of the paper's channels; 0.125 trains on a CPU
@@ -31,7 +31,7 @@ chosen: $recipe.choose(@methods, @method)
 fine_tune: false
 encoder_weights: $@vgg_weights if @chosen['transfers'] else None
 network_def:
-  _target_: shadowlayer_monai.paper.networks.PixelNet
+  _target_: shadowlayer_monai.networks.paper.PixelNet
   architecture: $@chosen['architecture']
   supervision: $@chosen['supervision']
   width: "@width"
@@ -42,14 +42,14 @@ lr_scheduler: $recipe.schedule(@optimizer, @epochs * @steps_per_epoch)
 edge_detector: $recipe.edge_detector(@network, @device)
 edge_optimizer: $recipe.optimizer(@edge_detector, **@sgd)
 first_stage:
-  _target_: shadowlayer_monai.training.Trainer
+  _target_: shadowlayer_monai.engines.trainer.Trainer
   _disabled_: $@chosen['transfers'] < 2
   name: edge_loss
   device: "@device"
   amp: "@amp"
   max_epochs: "@edge_epochs"
   epoch_length: "@edge_steps_per_epoch"
-  dataset: {_target_: shadowlayer_monai.training.Draws, transform: "@train::preprocessing", seed: ["@seed", 1]}
+  dataset: {_target_: shadowlayer_monai.engines.trainer.SeededDataset, transform: "@train::preprocessing", seed: ["@seed", 1]}
   data_key: $@corpus.fingerprint()
   batch_size: "@batch_size"
   num_workers: "@num_workers"

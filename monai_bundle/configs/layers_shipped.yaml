@@ -9,7 +9,7 @@ weight_decay: 0.03
 shares: {pictures: 0.3, panorama: 0.2, volume: 0.3, graft: 0.15, strips: 0.2}
 
 optimizer:
-  _target_: shadowlayer_monai.optimizers.MuonAndAdamW
+  _target_: shadowlayer_monai.engines.optimizers.MuonAndAdamW
   network: "@network"
   lr: "@learning_rate"
   weight_decay: "@weight_decay"

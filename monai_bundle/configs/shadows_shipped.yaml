@@ -1,7 +1,7 @@
 # Laid over train_shadows.yaml: the recipe of the shipped shadow model. It needs labels.
 +imports:
   - $import shadowlayer_monai.data.tracings as tracings
-  - $import shadowlayer_monai.pretrained as pretrained
+  - $import shadowlayer_monai.networks.pretrained as pretrained
 
 pictures_dir: null # the traced breast pictures
 tracings_dir: $@bundle_root + '/recipe'
@@ -19,14 +19,14 @@ shapes: [sector, band, beam]
 shadow::core: [0.02, 0.85]
 
 network_def:
-  _target_: shadowlayer_monai.shadows.networks.ShadowNet
+  _target_: shadowlayer_monai.networks.shadows.ShadowNet
   attention: 2
 threshold: 0.35 # of the detection output, unless validation_folds choose one
 start_network:
   - $pretrained.start_shadows(@network, @encoder_weights, @teacher)
   - $@network.threshold.fill_(@threshold)
 loss:
-  _target_: shadowlayer_monai.shadows.losses.ShadowNetLoss
+  _target_: shadowlayer_monai.losses.shadows.ShadowNetLoss
 optimizer::_target_: torch.optim.AdamW
 optimizer::weight_decay: 0.1
 lr_scheduler:
@@ -41,7 +41,7 @@ breast_pictures: $frames.traced_pictures(tracings.list_tracings(@pictures_dir, @
 num_workers: 0
 train::preprocessing: $int # The loader only numbers the draws.
 train::prepare_batch:
-  _target_: shadowlayer_monai.shadows.varied_sampling.RandVariedBatch
+  _target_: shadowlayer_monai.transforms.shadow_varied_sampling.RandVariedBatch
   sources:
     labelled: $frames.having_labels(@training_frames, True)
     unlabelled: $frames.outlined_by(@teacher, frames.having_labels(@training_frames, False))

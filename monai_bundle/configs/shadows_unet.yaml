@@ -1,8 +1,8 @@
 # Laid over train_shadows.yaml: the supervised U-Net that the paper compares with. It sees the labelled frames alone.
 samples: $sampling.oversampled(@training_frames, labelled_only=True)
 network_def:
-  _target_: shadowlayer_monai.shadows.networks.PaperNet
+  _target_: shadowlayer_monai.networks.shadows.PaperNet
   outputs: [shadow]
 loss:
-  _target_: shadowlayer_monai.shadows.losses.SupervisedLoss
+  _target_: shadowlayer_monai.losses.shadows.SupervisedLoss
 lr_scheduler::gamma: 1.0

@@ -1,10 +1,10 @@
 # Fine-tunes this bundle's layer network and leaves a complete new bundle in output_dir. Run it again to resume.
 imports:
   - $import torch
-  - $import shadowlayer_monai.distributed as distributed
-  - $import shadowlayer_monai.layer_runs as runs
-  - $import shadowlayer_monai.records as records
-  - $import shadowlayer_monai.workflows as workflows
+  - $import shadowlayer_monai.engines.distributed as distributed
+  - $import shadowlayer_monai.workflows.layer_runs as runs
+  - $import shadowlayer_monai.networks.records as records
+  - $import shadowlayer_monai.workflows.steps as workflows
 
 bundle_root: $workflows.running_bundle(@_meta_::version)
 dataset_dir: null # labelled scans: a folder, or a datalist's JSON file
@@ -72,7 +72,7 @@ first_stage: null # a trainer to run before the main one
 
 train:
   preprocessing:
-    _target_: shadowlayer_monai.data.sampling.RandLayerSlice
+    _target_: shadowlayer_monai.transforms.sampling.RandLayerSlice
     volumes: $@corpus.volumes()
     pictures: $@corpus.pictures()
     shares: "@shares"
@@ -82,11 +82,11 @@ train:
       phantoms: "@simulated_phantoms"
       cache_dir: "@cache_dir"
   dataset:
-    _target_: shadowlayer_monai.training.Draws
+    _target_: shadowlayer_monai.engines.trainer.SeededDataset
     transform: "@train::preprocessing"
     seed: "@seed"
   inferer:
-    _target_: shadowlayer_monai.training.TrainingInferer
+    _target_: shadowlayer_monai.engines.trainer.TrainingInferer
     bfloat16: "@bfloat16"
   handlers:
     - _target_: ValidationHandler
@@ -94,7 +94,7 @@ train:
       validator: "@validate::evaluator"
       interval: "@val_interval"
   trainer:
-    _target_: shadowlayer_monai.training.Trainer
+    _target_: shadowlayer_monai.engines.trainer.Trainer
     device: "@device"
     amp: "@amp"
     max_epochs: "@epochs"
@@ -115,21 +115,21 @@ validate:
   preprocessing:
     _target_: Compose
     transforms:
-      - _target_: shadowlayer_monai.transforms.LoadLabelledScan
-      - _target_: shadowlayer_monai.transforms.PrepareScand
+      - _target_: shadowlayer_monai.transforms.scans.LoadLabelledScan
+      - _target_: shadowlayer_monai.transforms.scans.PrepareScand
   dataset:
     _target_: Dataset
     data: $@corpus.held_out
     transform: "@validate::preprocessing"
   dataloader:
-    _target_: shadowlayer_monai.engines.ScanLoader
+    _target_: shadowlayer_monai.engines.evaluator.ScanLoader
     dataset: "@validate::dataset"
   inferer:
-    _target_: shadowlayer_monai.inferers.TwoViewInferer
+    _target_: shadowlayer_monai.inferers.two_views.TwoViewInferer
   postprocessing:
-    _target_: shadowlayer_monai.transforms.AssembleResultd
+    _target_: shadowlayer_monai.transforms.scans.AssembleResultd
   scores:
-    _target_: shadowlayer_monai.metrics.LayerScores
+    _target_: shadowlayer_monai.metrics.layers.LayerScores
     file: $@output_dir + '/scores.json'
   handlers:
     - _target_: TensorBoardStatsHandler
@@ -137,7 +137,7 @@ validate:
       log_dir: $@output_dir + '/tensorboard'
       iteration_log: false
   evaluator:
-    _target_: shadowlayer_monai.engines.ScanEvaluator
+    _target_: shadowlayer_monai.engines.evaluator.ScanEvaluator
     device: "@device"
     val_data_loader: "@validate::dataloader"
     network: "@network"

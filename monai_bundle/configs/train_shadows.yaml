@@ -3,10 +3,10 @@
 imports:
   - $import torch
   - $import shadowlayer.bundle as bundle
-  - $import shadowlayer_monai.export as export
-  - $import shadowlayer_monai.shadows.frames as frames
-  - $import shadowlayer_monai.shadows.sampling as sampling
-  - $import shadowlayer_monai.workflows as workflows
+  - $import shadowlayer_monai.workflows.export as export
+  - $import shadowlayer_monai.data.shadow_frames as frames
+  - $import shadowlayer_monai.transforms.shadow_sampling as sampling
+  - $import shadowlayer_monai.workflows.steps as workflows
 
 bundle_root: $workflows.running_bundle(@_meta_::version)
 dataset_dir: null
@@ -33,16 +33,16 @@ pictures: $frames.list_pictures(@dataset_dir)
 training_frames: $frames.training_frames(@pictures, [*@validation_folds, *@held_out_folds], @most_labels)
 samples: $sampling.oversampled(@training_frames)
 shadow:
-  _target_: shadowlayer_monai.shadows.synthetic.RandSyntheticShadow
+  _target_: shadowlayer_monai.transforms.shadow_synthesis.RandSyntheticShadow
   shapes: "@shapes"
   core: ["@v_min", 0.5]
 
 network_def:
-  _target_: shadowlayer_monai.shadows.networks.PaperNet
+  _target_: shadowlayer_monai.networks.shadows.PaperNet
 network: $@network_def.to(@device, memory_format=torch.channels_last)
 start_network: null
 loss:
-  _target_: shadowlayer_monai.shadows.losses.PaperLoss
+  _target_: shadowlayer_monai.losses.shadows.PaperLoss
   shadow_weight: "@shadow_weight"
   whiteness_weight: $workflows.whiteness_unless_labelled(@whiteness_weight, @samples)
 optimizer:
@@ -55,21 +55,21 @@ lr_scheduler:
   optimizer: "@optimizer"
   gamma: $0.1 ** (1 / (@epochs * @steps_per_epoch))
 best_epoch:
-  _target_: shadowlayer_monai.shadows.metrics.BestEpoch
+  _target_: shadowlayer_monai.metrics.shadows.BestEpoch
   network: "@network"
 
 train:
   preprocessing:
-    _target_: shadowlayer_monai.shadows.sampling.RandPaperSample
+    _target_: shadowlayer_monai.transforms.shadow_sampling.RandPaperSample
     frames: "@samples"
     shadow: "@shadow"
   dataset:
-    _target_: shadowlayer_monai.training.Draws
+    _target_: shadowlayer_monai.engines.trainer.SeededDataset
     transform: "@train::preprocessing"
     seed: "@seed"
   prepare_batch: null
   inferer:
-    _target_: shadowlayer_monai.training.TrainingInferer
+    _target_: shadowlayer_monai.engines.trainer.TrainingInferer
     bfloat16: "@bfloat16"
   handlers:
     - _target_: ValidationHandler
@@ -77,7 +77,7 @@ train:
       validator: "@validate::evaluator"
       interval: "@val_interval"
   trainer:
-    _target_: shadowlayer_monai.training.Trainer
+    _target_: shadowlayer_monai.engines.trainer.Trainer
     device: "@device"
     max_epochs: "@epochs"
     epoch_length: "@steps_per_epoch"

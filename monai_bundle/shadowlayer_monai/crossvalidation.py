@@ -15,9 +15,9 @@ from shadowlayer.errors import InputError
 from shadowlayer_monai.data.corpus import Corpus, name_of
 from shadowlayer_monai.data.patients import LEAVE_ONE_OUT
 from shadowlayer_monai.exits import errors_as_exit
-from shadowlayer_monai.layer_runs import drop_own_cache
-from shadowlayer_monai.score_files import PLOT_FILE, SCORES_FILE, Cases, report_scores, write_scores
-from shadowlayer_monai.workflows import check_training
+from shadowlayer_monai.metrics.score_files import PLOT_FILE, SCORES_FILE, Cases, report_scores, write_scores
+from shadowlayer_monai.workflows.layer_runs import drop_own_cache
+from shadowlayer_monai.workflows.steps import check_training
 
 FOLDER = "cross-validation"
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from shadowlayer.errors import ShadowLayerError
+from shadowlayer.errors import ShadowLayerError, command_line_option
 
 
 def causes(error: BaseException | None) -> Iterator[BaseException]:
@@ -25,4 +25,4 @@ def errors_as_exit() -> Iterator[None]:
     except (RuntimeError, ShadowLayerError) as error:
         if (cause := users_error(error)) is None:
             raise
-        raise SystemExit(f"error: {cause}") from error
+        raise SystemExit(f"error: {cause.worded(command_line_option)}") from error

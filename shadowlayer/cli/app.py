@@ -5,11 +5,11 @@ from typing import Annotated, Any
 
 import typer
 
-from shadowlayer import __version__
 from shadowlayer.cli import training
 from shadowlayer.cli.console import FAILED, errors_as_one_line, progress_bar, say
 from shadowlayer.cli.options import Bundle, DepthAxis, OutputDir, Scanner, Spacing
 from shadowlayer.errors import OptionError
+from shadowlayer.version import __version__
 
 app = typer.Typer(
     no_args_is_help=True,
@@ -104,9 +104,9 @@ def shadows(
 @app.command()
 def demo(output: OutputDir = Path("shadowlayer-demo")) -> None:
     """Simulate a scan, parse it, and compare with the truth."""
+    from shadowlayer.io.phantom_folder import save_scan
     from shadowlayer.io.staging import staged
     from shadowlayer.phantom import make_phantom
-    from shadowlayer.phantom.files import save_scan
 
     scan_file = output / "simulated-scan.nrrd"
     with errors_as_one_line():
@@ -133,8 +133,8 @@ def phantom(
     ] = "plain",
 ) -> None:
     """Simulate scans with known truth, ready for training."""
+    from shadowlayer.io.phantom_folder import save_phantom
     from shadowlayer.phantom import make_phantom
-    from shadowlayer.phantom.files import save_phantom
 
     with errors_as_one_line():
         geometry = {"shape": _reversed_triple(size, int, "--size")}

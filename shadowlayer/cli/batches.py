@@ -5,9 +5,9 @@ from pathlib import Path
 
 from shadowlayer.cli.console import say
 from shadowlayer.cohort.outcomes import Outcome
+from shadowlayer.core.file_names import REPORT_FILE
 from shadowlayer.errors import InputError
-from shadowlayer.io.folders import REPORT_FILE
-from shadowlayer.io.sources import Found, Source
+from shadowlayer.readers.sources import Found, Source
 
 
 def tell_found(found: Found, inputs: list[Path]) -> None:

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 
 import typer
 
-from shadowlayer.errors import OptionError, ShadowLayerError
+from shadowlayer.errors import OptionError, ShadowLayerError, command_line_option
 from shadowlayer.progress import Progress, silent
 
 FAILED, WRONG_USAGE = 1, 2
@@ -22,7 +22,7 @@ def errors_as_one_line() -> Iterator[None]:
     try:
         yield
     except ShadowLayerError as error:
-        say(f"error: {error}", err=True)
+        say(f"error: {error.worded(command_line_option)}", err=True)
         raise typer.Exit(WRONG_USAGE if isinstance(error, OptionError) else FAILED) from error
 
 

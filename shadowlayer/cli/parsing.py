@@ -11,14 +11,15 @@ from shadowlayer.cli.console import progress_bar, say
 from shadowlayer.cohort import cluster
 from shadowlayer.cohort.index import write_cohort
 from shadowlayer.cohort.jobs import ParseJob
+from shadowlayer.cohort.manifest import Manifest, ManifestEntry
 from shadowlayer.cohort.outcomes import Outcome
-from shadowlayer.cohort.roster import Entry, Roster
+from shadowlayer.core.file_names import INDEX_FILE, TABLE_FILE
 from shadowlayer.errors import OptionError, OutputError
-from shadowlayer.io.folders import INDEX_FILE, TABLE_FILE, mark_stale, read_record, result_folders
-from shadowlayer.io.reader import count_given_steps, parse_options
-from shadowlayer.io.sources import Found, Source, find_scans
+from shadowlayer.io.folders import mark_stale, read_record, result_folders
 from shadowlayer.io.staging import remove_leftovers
 from shadowlayer.networks import Networks
+from shadowlayer.readers.reader import count_given_steps, parse_options
+from shadowlayer.readers.sources import Found, Source, find_scans
 
 
 def parse_all(
@@ -43,7 +44,7 @@ def parse_all(
     is_cohort = table is not None or any(map(os.path.isdir, inputs))
     jobs = []
     for source, folder in result_folders(found.scans, output_dir).items():
-        entry = entries.get(source, Entry())
+        entry = entries.get(source, ManifestEntry())
         options = {**read_options, "spacing": entry.spacing or read_options["spacing"]}
         jobs.append(ParseJob(source, folder, options, nifti, dicom, is_cohort or len(inputs) > 1, entry.identity))
     named = set(inputs)
@@ -86,7 +87,7 @@ def parse_all(
 
 def _scans(
     inputs: list[Path], output_dir: Path, read_options: dict[str, Any], table: Path | None
-) -> tuple[Found, dict[Source, Entry]]:
+) -> tuple[Found, dict[Source, ManifestEntry]]:
     """The scans to parse, and what the user's table says of each."""
     given_steps = count_given_steps(spacing=read_options["spacing"], scanner=read_options["scanner"])
     if read_options["spacing"] and (strays := [str(path) for path in inputs if _is_stray_number(path)]):
@@ -94,11 +95,11 @@ def _scans(
         raise OptionError(f"--spacing takes its numbers with commas between them: {spacing}")
     if table and table.resolve() == (output_dir / TABLE_FILE).resolve():
         raise OptionError(f"this run would overwrite {table}; give your table another name")
-    roster = table and Roster(table)
-    steps = {given_steps, *(roster.given_steps if roster else ())} - {0}
+    manifest = table and Manifest(table)
+    steps = {given_steps, *(manifest.given_steps if manifest else ())} - {0}
     # The fewest, so that the search keeps the pictures.
     found = find_scans(inputs, given_steps=min(steps, default=0), exclude=output_dir)
-    found, entries = roster.choose(found) if roster and found.scans else (found, {})
+    found, entries = manifest.choose(found) if manifest and found.scans else (found, {})
     tell_found(found, inputs)
     return found, entries
 

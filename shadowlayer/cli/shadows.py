@@ -7,10 +7,10 @@ from shadowlayer.cli.batches import tell_found, tell_no_gpu, tell_outcome
 from shadowlayer.cli.console import progress_bar
 from shadowlayer.cohort.outcomes import Outcome, attempt
 from shadowlayer.io.folders import mark_stale, result_folders
-from shadowlayer.io.reader import parse_options, read
-from shadowlayer.io.sources import Source, find_scans
 from shadowlayer.networks import Networks
 from shadowlayer.progress import Progress
+from shadowlayer.readers.reader import parse_options, read
+from shadowlayer.readers.sources import Source, find_scans
 from shadowlayer.shadows.estimate import check_method, estimate_shadows
 
 

@@ -4,8 +4,8 @@ import hashlib
 import zlib
 from pathlib import Path
 
-from shadowlayer.io.names import data_files
-from shadowlayer.io.sources import Source
+from shadowlayer.readers.names import data_files
+from shadowlayer.readers.sources import Source
 
 _CHUNK_BYTES = 1 << 20
 

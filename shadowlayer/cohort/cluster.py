@@ -8,11 +8,11 @@ from functools import lru_cache, partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from shadowlayer import __version__
 from shadowlayer.cohort.jobs import ParseJob
 from shadowlayer.cohort.outcomes import Outcome, attempt
 from shadowlayer.errors import BundleError, ClusterError
 from shadowlayer.networks import Networks
+from shadowlayer.version import __version__
 
 if TYPE_CHECKING:
     from distributed import Client

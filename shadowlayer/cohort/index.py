@@ -9,7 +9,7 @@ from urllib.parse import quote
 from shadowlayer.cohort.jobs import ParseJob
 from shadowlayer.cohort.outcomes import Outcome
 from shadowlayer.cohort.table import WIDE_SPREAD_POINTS, breasts_of, write_table
-from shadowlayer.io.folders import INDEX_FILE, REPORT_FILE, TABLE_FILE
+from shadowlayer.core.file_names import INDEX_FILE, REPORT_FILE, TABLE_FILE
 from shadowlayer.io.staging import staged
 from shadowlayer.report.page import render
 

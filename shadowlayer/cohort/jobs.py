@@ -6,20 +6,21 @@ from pathlib import Path
 from typing import Any
 from zipfile import is_zipfile
 
-from shadowlayer import __version__
 from shadowlayer.cohort import changes
 from shadowlayer.cohort.outcomes import Outcome, attempt
+from shadowlayer.core.file_names import RESULT_FILE, STALE_FILE
 from shadowlayer.errors import InputError, ShadowLayerError
-from shadowlayer.io import names
-from shadowlayer.io.folders import STALE_FILE, read_record, written_files
-from shadowlayer.io.reader import parse_options, read
-from shadowlayer.io.result_file import RESULT_FILE, carry_corrections, load_result
+from shadowlayer.io.folders import read_record, written_files
+from shadowlayer.io.result_file import carry_corrections, load_result
 from shadowlayer.io.result_folder import save_result
-from shadowlayer.io.sources import Source
 from shadowlayer.layers.parser import parse
 from shadowlayer.layers.result import Result
 from shadowlayer.networks import Networks
 from shadowlayer.progress import Progress, silent
+from shadowlayer.readers import names
+from shadowlayer.readers.reader import parse_options, read
+from shadowlayer.readers.sources import Source
+from shadowlayer.version import __version__
 
 _NO_DICOM = "No DICOM was written, since the input is not DICOM and there is no image to refer to."
 

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
-from shadowlayer.errors import ShadowLayerError
+from shadowlayer.errors import ShadowLayerError, command_line_option
 from shadowlayer.io.folders import mark_stale
 
 
@@ -23,7 +23,7 @@ def attempt(work: Callable[[], Outcome], folder: Path) -> Outcome:
     try:
         return work()
     except ShadowLayerError as error:
-        reason = str(error)
+        reason = error.worded(command_line_option)
     except MemoryError:
         reason = "there is not enough memory"
     except Exception as error:  # Its text may quote the file's header.

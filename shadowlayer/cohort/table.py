@@ -9,8 +9,8 @@ from typing import Any
 
 from shadowlayer.cohort.jobs import ParseJob
 from shadowlayer.cohort.outcomes import Outcome
+from shadowlayer.core.labels import Layer
 from shadowlayer.io.folders import read_record
-from shadowlayer.layers.labels import Layer
 
 FORMAT_VERSION = 1
 WIDE_SPREAD_POINTS = 10.0

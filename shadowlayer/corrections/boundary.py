@@ -11,8 +11,8 @@ from scipy import linalg, ndimage
 
 from shadowlayer.corrections.kernels import Kernel, fit_exactly, lower_covariance, sample
 from shadowlayer.corrections.pins import first_in_each
-from shadowlayer.layers.evidence import LIMIT_NATS, NATS, likeliest_mm
-from shadowlayer.layers.grid import WorkingScan
+from shadowlayer.inference.grid import WorkingScan
+from shadowlayer.inference.nll import LIMIT_NATS, NATS, likeliest_mm
 
 # Spreading: how far each part reaches, and how much it weighs beside the near one.
 _SHARED_MM, _NEAR_MM, _FAR_MM, _BUMP_MM = 7.5, 7.0, 40.0, 25.0
@@ -45,10 +45,10 @@ class Boundary:
         depth_mm: np.ndarray,
         uncertainty_mm: np.ndarray,
         contact: np.ndarray,
-        evidence: np.ndarray,
+        depth_nll: np.ndarray,
     ) -> None:
         self._scan, self._depth_mm, self._uncertainty_mm = scan, depth_mm.astype(float), uncertainty_mm
-        self._contact, self._evidence = contact, evidence
+        self._contact, self._depth_nll = contact, depth_nll
 
     def through(self, points: np.ndarray) -> Solved:
         """`points` is (n, 3): frame, column and depth in mm."""
@@ -93,7 +93,7 @@ class Boundary:
         """The power of the evidence in each column: less near pins that lie where the network saw no chance at all."""
         frame, column = np.rint(places).astype(int).T
         row = np.rint(depths_mm / self._scan.row_mm).astype(int) + np.arange(-2, 3)[:, None]
-        nats = NATS[self._evidence[frame, row.clip(0, self._evidence.shape[1] - 1), column]].min(axis=0)
+        nats = NATS[self._depth_nll[frame, row.clip(0, self._depth_nll.shape[1] - 1), column]].min(axis=0)
         kernel = self._kernel(places, _DISTRUST_MM)
         refuted = kernel.sum((nats / LIMIT_NATS) ** _DISTRUST_POWER) / kernel.crowding.clip(1)
         return _EVIDENCE_POWER * np.exp(-_DISTRUST * refuted)
@@ -108,7 +108,7 @@ class Boundary:
         leeway_mm = (_SETTLE_MM * size_mm[moved] ** _SETTLE_POWER * freedom + _LEAST_SHIFT_MM).astype(np.float32)
         power, below_nats = trust[moved].astype(np.float32), self._below_nats[moved]
         likeliest = partial(
-            likeliest_mm, self._evidence, moved, row_mm=self._scan.row_mm, power=power, below_nats=below_nats
+            likeliest_mm, self._depth_nll, moved, row_mm=self._scan.row_mm, power=power, below_nats=below_nats
         )
         depth_mm = (self._depth_mm + shift_mm).clip(0, self._scan.extent_mm[1])
         for columns in (0, _NEIGHBOURS_COLUMNS):
@@ -127,7 +127,7 @@ class Boundary:
         """
         probability, root = np.exp(-NATS), (np.exp(-NATS / 2) - np.exp(-NATS[-1] / 2))
         sums, depth_mm = np.zeros((4, *self._depth_mm.shape), np.float32), self._depth_mm.astype(np.float32)
-        for row, plane in enumerate(self._evidence.swapaxes(0, 1)):
+        for row, plane in enumerate(self._depth_nll.swapaxes(0, 1)):
             weight, beneath_mm = root.take(plane), np.float32(row * self._scan.row_mm) - depth_mm
             sums[0] += probability.take(plane)
             sums[1] += weight

@@ -5,10 +5,10 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from shadowlayer.core.geometry import Geometry
+from shadowlayer.core.labels import Layer
 from shadowlayer.corrections.paint import EXCLUDED, GLAND, NOT_GLAND, TISSUE_BITS, Paint
 from shadowlayer.errors import InputError
-from shadowlayer.io.scan import Geometry
-from shadowlayer.layers.labels import Layer
 
 if TYPE_CHECKING:
     from shadowlayer.layers.result import Result

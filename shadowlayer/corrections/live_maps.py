@@ -4,12 +4,12 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from shadowlayer.core.geometry import Box
+from shadowlayer.core.labels import Layer
+from shadowlayer.core.slabs import by_slabs
 from shadowlayer.corrections.edits import marks_margin
-from shadowlayer.corrections.paint import Box
-from shadowlayer.layers.labels import Layer
 from shadowlayer.layers.map_blocks import MapBlocks
 from shadowlayer.layers.result import Result
-from shadowlayer.layers.slabs import by_slabs
 
 _TILE = (16, 128)
 """Frames and columns; the columns are a whole number of bytes."""

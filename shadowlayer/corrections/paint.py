@@ -6,7 +6,8 @@ from functools import cached_property
 
 import numpy as np
 
-from shadowlayer.layers.labels import Layer
+from shadowlayer.core.geometry import Box
+from shadowlayer.core.labels import Layer
 
 # The low bits of a voxel's code: 0 for "as solved", 1 + its label for a label that is not fibroglandular, or:
 GLAND, NOT_GLAND = 6, 7
@@ -16,9 +17,6 @@ EXCLUDED = 8
 
 AS_SOLVED = 255
 LABEL_OF_CODE = np.array([AS_SOLVED, 0, *Layer, Layer.PARENCHYMA, AS_SOLVED] * 2, np.uint8)
-
-Box = tuple[slice, slice, slice]
-"""A block of the input's voxels in beam order. Each slice has a start and a stop."""
 
 
 @dataclass(frozen=True, eq=False)

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
+from shadowlayer.core.labels import BOUNDARIES
 from shadowlayer.errors import InputError, OptionError
-from shadowlayer.layers.grid import WorkingScan
-from shadowlayer.layers.labels import BOUNDARIES
+from shadowlayer.inference.grid import WorkingScan
 
 _SAME_PLACE_COLUMNS = 1.5
 
@@ -40,7 +40,7 @@ class Pin:
 def inside(points_mm: ArrayLike, scan: WorkingScan) -> np.ndarray:
     """Which of the (n, 3) points lie in the scan."""
     within = (np.asarray(points_mm) >= 0) & (np.asarray(points_mm) <= scan.extent_mm * (1 + 1e-9))
-    return within[:, scan.is_picture :].all(axis=1)
+    return within[:, scan.is_2d :].all(axis=1)
 
 
 def check_inside(pins: Sequence[Pin], scan: WorkingScan) -> None:

@@ -4,11 +4,11 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from shadowlayer.core.scan import Scan
 from shadowlayer.corrections.paint import Paint
 from shadowlayer.corrections.pins import Pin
 from shadowlayer.errors import InputError
-from shadowlayer.io.scan import Scan
-from shadowlayer.layers.grid import WorkingScan, prepare
+from shadowlayer.inference.grid import WorkingScan, prepare
 from shadowlayer.resampling import resize_volume
 
 _THUMBNAIL = (24, 48, 24)

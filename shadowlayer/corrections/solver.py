@@ -7,8 +7,8 @@ import numpy as np
 
 from shadowlayer.corrections.boundary import Boundary, Solved
 from shadowlayer.corrections.pins import Pin, standing_points
-from shadowlayer.layers.grid import WorkingScan
-from shadowlayer.layers.surfaces import Surfaces
+from shadowlayer.inference.grid import WorkingScan
+from shadowlayer.inference.surfaces import Surfaces
 
 _REASSURED_MM = 5.0
 _HELD_COLUMNS = 1.5
@@ -17,12 +17,12 @@ _HELD_COLUMNS = 1.5
 class Solver:
     """The answer depends on the pins alone, and not on what was solved before."""
 
-    def __init__(self, scan: WorkingScan, surfaces: Surfaces, evidence: np.ndarray) -> None:
+    def __init__(self, scan: WorkingScan, surfaces: Surfaces, depth_nll: np.ndarray) -> None:
         self._scan, self._surfaces = scan, surfaces
         self._boundaries = [
-            Boundary(scan, depth_mm, uncertainty_mm, surfaces.contact, own_evidence)
-            for depth_mm, uncertainty_mm, own_evidence in zip(
-                surfaces.depth_mm, surfaces.uncertainty_mm, evidence, strict=True
+            Boundary(scan, depth_mm, uncertainty_mm, surfaces.contact, own_nll)
+            for depth_mm, uncertainty_mm, own_nll in zip(
+                surfaces.depth_mm, surfaces.uncertainty_mm, depth_nll, strict=True
             )
         ]
         self._latest: dict[int, tuple[bytes, Solved]] = {}

@@ -1,1 +1,1 @@
-"""Files to a `Scan`, and results to files."""
+"""Results to files and back."""

@@ -10,17 +10,14 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any, TypeVar
 
-from shadowlayer import __version__
+from shadowlayer.core.file_names import INDEX_FILE, MEASUREMENTS_FILE, REPORT_FILE, STALE_FILE, TABLE_FILE
 from shadowlayer.errors import OutputError
-from shadowlayer.io.sources import Source
 from shadowlayer.io.staging import staged
+from shadowlayer.readers.sources import Source
 from shadowlayer.report.page import marked_stale
+from shadowlayer.version import __version__
 
 FORMAT_VERSION = 1
-MEASUREMENTS_FILE = "measurements.json"
-REPORT_FILE = "report.html"
-STALE_FILE = "STALE.txt"
-TABLE_FILE, INDEX_FILE = "cohort.csv", "index.html"
 _STALE_NOTE = "This result is stale: a later run on the same file failed or did not finish."
 
 Input = TypeVar("Input", Path, Source)

@@ -5,13 +5,11 @@ from pathlib import Path
 
 import numpy as np
 
-from shadowlayer.io.compression import write_gzip
-from shadowlayer.io.scan import FileGrid
-from shadowlayer.layers.segments import EXCLUDED_SEGMENT, FIBROGLANDULAR_SEGMENT, LAYER_SEGMENTS, Segment
+from shadowlayer.core.compression import write_gzip
+from shadowlayer.core.file_names import EXCLUDED_FILE, FIBROGLANDULAR_FILE, LAYERS_FILE
+from shadowlayer.core.geometry import FileGrid
+from shadowlayer.core.segments import EXCLUDED_SEGMENT, FIBROGLANDULAR_SEGMENT, LAYER_SEGMENTS, Segment
 
-LAYERS_FILE = "layers.seg.nrrd"
-FIBROGLANDULAR_FILE = "fibroglandular.seg.nrrd"
-EXCLUDED_FILE = "excluded.seg.nrrd"
 _TYPES = {"float32": "float", "float64": "double"}
 
 

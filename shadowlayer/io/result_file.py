@@ -1,6 +1,6 @@
 """A `Result` as one `.npz` file: its arrays, and a JSON header for the rest.
 
-Format 2 is format 1, which holds the automatic result, and for a corrected one the arrays of `correction_arrays`.
+It holds the automatic result and, for a corrected one, the arrays of `correction_arrays`.
 """
 
 import json
@@ -15,30 +15,33 @@ from typing import IO, Any
 import numpy as np
 
 from shadowlayer.bundle import ModelIdentity
+from shadowlayer.core.acquisition import Acquisition
+from shadowlayer.core.file_names import RESULT_FILE
+from shadowlayer.core.flags import Flag
+from shadowlayer.core.geometry import FileGrid, Geometry
 from shadowlayer.corrections.paint import Paint
 from shadowlayer.corrections.pins import Pin
 from shadowlayer.corrections.record import Corrections
 from shadowlayer.errors import InputError, naming
-from shadowlayer.io.acquisition import Acquisition
-from shadowlayer.io.scan import FileGrid, Geometry
-from shadowlayer.layers.grid import WorkingScan
-from shadowlayer.layers.previews import Preview
+from shadowlayer.inference.grid import WorkingScan
+from shadowlayer.inference.previews import Preview
+from shadowlayer.inference.shadowing import Transmission
+from shadowlayer.inference.surfaces import Surfaces
 from shadowlayer.layers.result import Result
-from shadowlayer.layers.shadowing import Transmission
-from shadowlayer.layers.surfaces import Surfaces
 
-FORMAT_VERSION = 2
-RESULT_FILE = "result.npz"
-_OWN_ARRAYS = ("evidence", "fibroglandular", "trusted")
+FORMAT_VERSION = 3
+_OWN_ARRAYS = {"evidence": "depth_nll", "fibroglandular": "fibroglandular", "trusted": "measured_lines"}
+"""The stored name of each array, and its attribute."""
 
 
 def write_result(result: Result, path: Path | IO[bytes]) -> None:
     scan = {**vars(result.scan), "geometry": asdict(result.scan.geometry)}
     scan["acquisition"] = asdict(result.scan.acquisition)
+    scan["flags"] = [(flag.code, flag.message) for flag in result.scan.flags]
     arrays = {
         "image": scan.pop("image"),
         **vars(result.automatic.surfaces),
-        **{name: getattr(result.automatic, name) for name in _OWN_ARRAYS},
+        **{name: getattr(result.automatic, attribute) for name, attribute in _OWN_ARRAYS.items()},
         **correction_arrays(result),
     }
     arrays |= {f"preview_{number}": preview.image for number, preview in enumerate(result.scan.previews)}
@@ -64,7 +67,7 @@ def correction_arrays(result: Result) -> dict[str, np.ndarray]:
         "paint": result.corrections.paint.runs,
         "corrected_depth_mm": result.surfaces.depth_mm,
         "corrected_uncertainty_mm": result.surfaces.uncertainty_mm,
-        "corrected_trusted": result.trusted,
+        "corrected_trusted": result.measured_lines,
     }
 
 
@@ -78,7 +81,7 @@ def with_correction_arrays(automatic: Result, arrays: Mapping[str, np.ndarray]) 
     return replace(
         automatic,
         surfaces=replace(automatic.surfaces, **solved),
-        trusted=arrays["corrected_trusted"],
+        measured_lines=arrays["corrected_trusted"],
         corrections=Corrections(pins, Paint(arrays["paint"])),
         parent=automatic,
     )
@@ -118,6 +121,7 @@ def read_result(archive: Mapping[str, np.ndarray]) -> Result:
     geometry = header["scan"].pop("geometry")
     geometry["grid"] = FileGrid(**geometry["grid"])
     header["scan"]["acquisition"] = Acquisition(**header["scan"].get("acquisition", {}))
+    header["scan"]["flags"] = tuple(Flag(*pair) for pair in header["scan"]["flags"])
     places = enumerate(header["scan"].pop("previews"))
     previews = tuple(Preview(sagittal, index, archive[f"preview_{number}"]) for number, (sagittal, index) in places)
     automatic = Result(
@@ -125,9 +129,9 @@ def read_result(archive: Mapping[str, np.ndarray]) -> Result:
         transmission=Transmission(archive["transmission"], ModelIdentity(**header["shadow_model"])),
         surfaces=Surfaces(**{field.name: archive[field.name] for field in fields(Surfaces) if field.name in archive}),
         model=ModelIdentity(**header["model"]),
-        evidence=archive["evidence"],
+        depth_nll=archive["evidence"],
         fibroglandular=archive["fibroglandular"],
-        trusted=archive["trusted"],
+        measured_lines=archive["trusted"],
     )
     return with_correction_arrays(automatic, archive)
 
@@ -136,6 +140,8 @@ def _header(archive: Mapping[str, np.ndarray]) -> dict[str, Any]:
     header = json.loads(str(archive["header"]), object_hook=_with_tuples)
     if header["format_version"] > FORMAT_VERSION:
         raise InputError("this result was saved by a later ShadowLayer; upgrade to open it")
+    if header["format_version"] == 2:
+        header["scan"]["flags"] = [("input", message) for message in header["scan"].pop("warnings")]
     return header
 
 

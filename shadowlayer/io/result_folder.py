@@ -6,17 +6,18 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from shadowlayer.core.file_names import EXCLUDED_FILE, FIBROGLANDULAR_FILE, LAYERS_FILE, RESULT_FILE
+from shadowlayer.core.segments import EXCLUDED_SEGMENT, FIBROGLANDULAR_SEGMENT, LAYER_SEGMENTS
+from shadowlayer.core.slabs import in_pieces, whole
 from shadowlayer.errors import InputError
-from shadowlayer.io import names
 from shadowlayer.io.folders import publish, read_record, sha256_of, write_report
-from shadowlayer.io.nifti_files import write_nifti_labels
-from shadowlayer.io.nrrd_writer import EXCLUDED_FILE, FIBROGLANDULAR_FILE, LAYERS_FILE, write_segmentation
-from shadowlayer.io.result_file import RESULT_FILE, holds_corrections, write_result
-from shadowlayer.io.sources import Source
+from shadowlayer.io.nifti_writer import write_nifti_labels
+from shadowlayer.io.nrrd_writer import write_segmentation
+from shadowlayer.io.result_file import holds_corrections, write_result
 from shadowlayer.layers.map_blocks import MapBlocks
 from shadowlayer.layers.result import Result
-from shadowlayer.layers.segments import EXCLUDED_SEGMENT, FIBROGLANDULAR_SEGMENT, LAYER_SEGMENTS
-from shadowlayer.layers.slabs import in_pieces, whole
+from shadowlayer.readers import names
+from shadowlayer.readers.sources import Source
 from shadowlayer.report.layers import render_report
 
 if TYPE_CHECKING:

@@ -7,15 +7,14 @@ from pathlib import Path
 
 import numpy as np
 
+from shadowlayer.core.file_names import CASE_FILE, EXCLUDED_FILE, SCAN_FILE
+from shadowlayer.core.geometry import FileGrid
 from shadowlayer.errors import InputError
-from shadowlayer.io.nrrd_writer import EXCLUDED_FILE, write_excluded, write_fibroglandular, write_layers, write_nrrd
-from shadowlayer.io.scan import FileGrid
+from shadowlayer.io.nrrd_writer import write_excluded, write_fibroglandular, write_layers, write_nrrd
 from shadowlayer.io.staging import staged
 from shadowlayer.layers.result import Result
-from shadowlayer.phantom.files import SCAN_FILE
 
 FORMAT_VERSION = 1
-CASE_FILE = "case.json"
 
 
 def save_training_case(result: Result, voxels: np.ndarray, folder: str | Path, *, patient: str | None = None) -> Path:
@@ -29,7 +28,7 @@ def save_training_case(result: Result, voxels: np.ndarray, folder: str | Path, *
     folder, scan = Path(folder), result.scan
     if voxels.shape != scan.geometry.shape:
         raise InputError(f"the result is of a scan with the shape {scan.geometry.shape}, not {voxels.shape}")
-    first = int(scan.is_picture)
+    first = int(scan.is_2d)
     spacing_mm = [float(mm) for mm in np.divide(scan.extent_mm, voxels.shape)]
     grid = FileGrid.upright(scan.geometry.shape[first:][::-1], tuple(spacing_mm[first:][::-1]))
     facts = {

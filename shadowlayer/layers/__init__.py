@@ -1,1 +1,1 @@
-"""From a `Scan` to layers and density: two views, fusion, surfaces and measurements."""
+"""Parsing a scan, and what follows from it: the result, its measurements and its label maps."""

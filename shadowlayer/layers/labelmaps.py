@@ -5,11 +5,11 @@ They are made in blocks, each of which fills a `Box`, from the `edge_rows` and `
 
 import numpy as np
 
-from shadowlayer.corrections.paint import Box
-from shadowlayer.layers.grid import WorkingScan
-from shadowlayer.layers.labels import HALF
-from shadowlayer.layers.slabs import by_slabs, whole
-from shadowlayer.layers.surfaces import Surfaces
+from shadowlayer.core.geometry import Box
+from shadowlayer.core.labels import HALF
+from shadowlayer.core.slabs import by_slabs, whole
+from shadowlayer.inference.grid import WorkingScan
+from shadowlayer.inference.surfaces import Surfaces
 from shadowlayer.resampling import resize_first_axis, resize_plane
 
 

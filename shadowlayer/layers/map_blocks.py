@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from shadowlayer.corrections.paint import Box
+from shadowlayer.core.geometry import Box
 from shadowlayer.layers import labelmaps
 from shadowlayer.layers.result import Result
 

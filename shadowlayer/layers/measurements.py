@@ -4,12 +4,12 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from shadowlayer.core.labels import Layer
 from shadowlayer.corrections.record import Corrections
-from shadowlayer.layers.amounts import Amounts
-from shadowlayer.layers.grid import WorkingScan
-from shadowlayer.layers.labels import Layer
-from shadowlayer.layers.shadowing import DEEP_SHADOW, Transmission, reaching
-from shadowlayer.layers.surfaces import Surfaces
+from shadowlayer.inference.grid import WorkingScan
+from shadowlayer.inference.shadowing import DEEP_SHADOW, Transmission, reaching
+from shadowlayer.inference.surfaces import Surfaces
+from shadowlayer.layers.column_volumes import ColumnVolumes
 
 _HIDDEN_SKIN_MM = 2.0
 _FEWEST_TRUSTED = 0.15
@@ -63,7 +63,7 @@ def seen_columns(surfaces: Surfaces) -> np.ndarray:
     return surfaces.contact & (surfaces.top_mm <= skin_mm + _HIDDEN_SKIN_MM)
 
 
-def trusted_columns(surfaces: Surfaces, transmission: Transmission, *, row_mm: float) -> np.ndarray:
+def measurable_lines(surfaces: Surfaces, transmission: Transmission, *, row_mm: float) -> np.ndarray:
     """The columns that are seen whole, and not deeply shadowed above the muscle."""
     return seen_columns(surfaces) & (reaching(transmission, surfaces.depth_mm[1], row_mm=row_mm) >= DEEP_SHADOW)
 
@@ -75,13 +75,17 @@ def density_of_label_maps(labels: np.ndarray, fibroglandular: np.ndarray) -> flo
     return float(100 * np.count_nonzero(fibroglandular, axis=1)[whole].sum() / max(breast, 1))
 
 
-def measure(scan: WorkingScan, surfaces: Surfaces, amounts: Amounts, trusted: np.ndarray) -> Measurements:
+def measure(
+    scan: WorkingScan, surfaces: Surfaces, column_volumes: ColumnVolumes, measured_lines: np.ndarray
+) -> Measurements:
     thickness_mm, in_view = surfaces.thickness_mm.astype(float), surfaces.in_view
-    counted = trusted | ~surfaces.contact  # A column without contact holds only what a person painted there.
-    breast_mm = amounts.breast_mm[counted].sum()
+    counted = measured_lines | ~surfaces.contact  # A column without contact holds only what a person painted there.
+    breast_mm = column_volumes.breast_mm[counted].sum()
     not_breast = scan.acquisition.not_breast
     is_measurable = (
-        not not_breast and trusted.mean() >= _FEWEST_TRUSTED and breast_mm > _LEAST_BREAST_MM * trusted.sum()
+        not not_breast
+        and measured_lines.mean() >= _FEWEST_TRUSTED
+        and breast_mm > _LEAST_BREAST_MM * measured_lines.sum()
     )
 
     def percent(part_mm: np.ndarray) -> float | None:
@@ -93,25 +97,29 @@ def measure(scan: WorkingScan, surfaces: Surfaces, amounts: Amounts, trusted: np
     def mean_mm(values_mm: np.ndarray, where: np.ndarray) -> float | None:
         return round(float(values_mm[where].mean()), 2) if is_measurable and where.any() else None
 
-    shadowed = float((seen_columns(surfaces) & ~trusted).mean())
-    has_volumes = is_measurable and not scan.is_picture
-    doubts = _doubts(surfaces, trusted, shadowed) if is_measurable else [_withheld(trusted, shadowed, not_breast)]
+    shadowed = float((seen_columns(surfaces) & ~measured_lines).mean())
+    has_volumes = is_measurable and not scan.is_2d
+    doubts = (
+        _doubts(surfaces, measured_lines, shadowed)
+        if is_measurable
+        else [_withheld(measured_lines, shadowed, not_breast)]
+    )
     return Measurements(
-        density_percent=percent(amounts.fibroglandular_mm),
-        parenchyma_percent=percent(amounts.layers_mm[1]),
-        breast_volume_ml=volume_ml(amounts.breast_mm) if has_volumes else None,
-        fibroglandular_volume_ml=volume_ml(amounts.fibroglandular_mm) if has_volumes else None,
-        layer_volumes_ml={layer.key: volume_ml(amounts.layers_mm[layer - 1]) for layer in Layer}
+        density_percent=percent(column_volumes.fibroglandular_mm),
+        parenchyma_percent=percent(column_volumes.layers_mm[1]),
+        breast_volume_ml=volume_ml(column_volumes.breast_mm) if has_volumes else None,
+        fibroglandular_volume_ml=volume_ml(column_volumes.fibroglandular_mm) if has_volumes else None,
+        layer_volumes_ml={layer.key: volume_ml(column_volumes.layers_mm[layer - 1]) for layer in Layer}
         if has_volumes
         else None,
         layer_thickness_mm={
-            layer.key: mean_mm(mm, trusted & whole)
+            layer.key: mean_mm(mm, measured_lines & whole)
             for layer, mm, whole in zip(Layer, thickness_mm, in_view, strict=False)
         },
-        excluded_percent=round(float(100 * (1 - trusted.mean())), 2),
+        excluded_percent=round(float(100 * (1 - measured_lines.mean())), 2),
         shadowed_percent=round(100 * shadowed, 2),
-        uncertainty_mm=mean_mm(surfaces.uncertainty_mm, in_view & trusted),
-        warnings=(*doubts, *scan.warnings),
+        uncertainty_mm=mean_mm(surfaces.uncertainty_mm, in_view & measured_lines),
+        warnings=(*doubts, *(flag.message for flag in scan.flags)),
     )
 
 
@@ -137,13 +145,13 @@ def noting_corrections(measured: Measurements, corrections: Corrections, automat
 
 
 def noting_exclusion(
-    measured: Measurements, before: Measurements, excluded: Amounts, scan: WorkingScan
+    measured: Measurements, before: Measurements, excluded: ColumnVolumes, scan: WorkingScan
 ) -> Measurements:
     note = f"Density is {_worded(before)} before painting out, and {_worded(measured)} after."
     return replace(
         measured,
         density_before_exclusion_percent=before.density_percent,
-        painted_out_ml=None if scan.is_picture else _volume_ml(scan, excluded.layers_mm),
+        painted_out_ml=None if scan.is_2d else _volume_ml(scan, excluded.layers_mm),
         warnings=(*measured.warnings, note),
     )
 
@@ -152,26 +160,26 @@ def _worded(measured: Measurements) -> str:
     return "withheld" if measured.density_percent is None else f"{measured.density_percent:.1f}%"
 
 
-def _withheld(trusted: np.ndarray, shadowed: float, not_breast: str | None) -> str:
+def _withheld(measured_lines: np.ndarray, shadowed: float, not_breast: str | None) -> str:
     if not_breast:
         return f"Density is withheld: this does not look like breast ultrasound, since {not_breast}."
-    if trusted.mean() >= _FEWEST_TRUSTED:
+    if measured_lines.mean() >= _FEWEST_TRUSTED:
         return "Density is withheld: no fat or parenchyma is left above the muscle."
-    if trusted.mean() + shadowed >= _FEWEST_TRUSTED:
+    if measured_lines.mean() + shadowed >= _FEWEST_TRUSTED:
         return (
             f"Density is withheld: {shadowed:.0%} of the columns are deeply shadowed above the muscle, "
-            f"which leaves only {trusted.mean():.0%}. {_LOOK_AT_SHADOWS}"
+            f"which leaves only {measured_lines.mean():.0%}. {_LOOK_AT_SHADOWS}"
         )
     return (
-        f"Density is withheld: breast tissue was found in only {trusted.mean():.0%} of the columns. "
+        f"Density is withheld: breast tissue was found in only {measured_lines.mean():.0%} of the columns. "
         "Either the probe had little contact, or this is not breast ultrasound."
     )
 
 
-def _doubts(surfaces: Surfaces, trusted: np.ndarray, shadowed: float) -> list[str]:
-    excluded = 1 - trusted.mean() - shadowed
-    _, no_muscle, no_wall = 1 - surfaces.in_view[:, trusted].mean(axis=1)
-    uncertainty_mm = surfaces.uncertainty_mm[:2, trusted].mean()
+def _doubts(surfaces: Surfaces, measured_lines: np.ndarray, shadowed: float) -> list[str]:
+    excluded = 1 - measured_lines.mean() - shadowed
+    _, no_muscle, no_wall = 1 - surfaces.in_view[:, measured_lines].mean(axis=1)
+    uncertainty_mm = surfaces.uncertainty_mm[:2, measured_lines].mean()
     doubts = []
     if excluded > _MANY_EXCLUDED:
         doubts.append(f"{excluded:.0%} of the columns have no contact or no visible skin, and are left out of density.")

@@ -7,9 +7,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import ndimage
 
+from shadowlayer.core.labels import Layer
 from shadowlayer.corrections.pins import Pin, column_places, inside
 from shadowlayer.layers.labelmaps import edge_rows
-from shadowlayer.layers.labels import Layer
 from shadowlayer.layers.result import Result
 
 _PATCH_MM = 7.0
@@ -59,7 +59,7 @@ def least_certain(result: Result, seen: Iterable[Pin] = ()) -> Pin | None:
     It is the middle of the 7 mm patch with the greatest uncertainty. None when no place is left.
     """
     scan, surfaces = result.scan, result.surfaces
-    pitch_mm, shown = np.array(scan.spacing_mm[::2]), surfaces.in_view & result.trusted
+    pitch_mm, shown = np.array(scan.spacing_mm[::2]), surfaces.in_view & result.measured_lines
     patch = (1, *(2 * np.rint(_PATCH_MM / pitch_mm / 2 - 0.5).clip(0, 3).astype(int) + 1))
     doubt = ndimage.uniform_filter(surfaces.uncertainty_mm * shown, patch, mode="constant")
     unseen = np.ones(doubt.shape, bool)

@@ -10,16 +10,22 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from shadowlayer.bundle import ModelIdentity
+from shadowlayer.core.geometry import Box
 from shadowlayer.corrections.edits import paint_from_edits
-from shadowlayer.corrections.paint import Box
 from shadowlayer.corrections.pins import Pin, check_inside
 from shadowlayer.corrections.record import Corrections
+from shadowlayer.inference.grid import WorkingScan
+from shadowlayer.inference.shadowing import Transmission
+from shadowlayer.inference.surfaces import Surfaces
 from shadowlayer.layers import labelmaps
-from shadowlayer.layers.amounts import Amounts, Gauge
-from shadowlayer.layers.grid import WorkingScan
-from shadowlayer.layers.measurements import Measurements, measure, noting_corrections, noting_exclusion, trusted_columns
-from shadowlayer.layers.shadowing import Transmission
-from shadowlayer.layers.surfaces import Surfaces
+from shadowlayer.layers.column_volumes import ColumnVolumes, DepthIntegrator
+from shadowlayer.layers.measurements import (
+    Measurements,
+    measurable_lines,
+    measure,
+    noting_corrections,
+    noting_exclusion,
+)
 
 if TYPE_CHECKING:
     from shadowlayer.corrections.solver import Solver
@@ -33,7 +39,7 @@ class Result:
 
     Attributes:
         evidence: `uint8`, (3, sweep, depth, lateral): -log of the probability that a boundary lies at the top edge
-            of each voxel, averaged over the views, as `shadowlayer.layers.evidence` stores it.
+            of each voxel, averaged over the views, as `shadowlayer.inference.nll` stores it.
         fibroglandular: `uint8`, (sweep, depth, lateral): a probability, with 255 for 1.
         trusted: (sweep, lateral): the columns that density is measured in: seen whole, and not deeply shadowed.
         corrections: `surfaces` and `trusted` already follow its pins.
@@ -42,9 +48,9 @@ class Result:
 
     scan: WorkingScan
     surfaces: Surfaces
-    evidence: np.ndarray
+    depth_nll: np.ndarray
     fibroglandular: np.ndarray
-    trusted: np.ndarray
+    measured_lines: np.ndarray
     transmission: Transmission
     model: ModelIdentity
     corrections: Corrections = field(default_factory=Corrections)
@@ -56,21 +62,21 @@ class Result:
         return self.parent or self
 
     @cached_property
-    def amounts(self) -> Amounts:
+    def column_volumes(self) -> ColumnVolumes:
         """What each column adds to the volumes, after all corrections."""
         return self._all_tissue - self._excluded if self.corrections.paint.exclusion else self._all_tissue
 
     @property
     def fibroglandular_mm(self) -> np.ndarray:
-        return self.amounts.fibroglandular_mm
+        return self.column_volumes.fibroglandular_mm
 
     @cached_property
     def measurements(self) -> Measurements:
-        measured = measure(self.scan, self.surfaces, self.amounts, self.trusted)
+        measured = measure(self.scan, self.surfaces, self.column_volumes, self.measured_lines)
         if self.corrections:
             measured = noting_corrections(measured, self.corrections, self.automatic.measurements)
         if self.corrections.paint.exclusion:
-            before = measure(self.scan, self.surfaces, self._all_tissue, self.trusted)
+            before = measure(self.scan, self.surfaces, self._all_tissue, self.measured_lines)
             measured = noting_exclusion(measured, before, self._excluded, self.scan)
         return measured
 
@@ -120,14 +126,16 @@ class Result:
         automatic = self.automatic
         if not corrections:
             return automatic
-        surfaces, trusted = self.surfaces, self.trusted
+        surfaces, measured_lines = self.surfaces, self.measured_lines
         if corrections.pins != self.corrections.pins:
             check_inside(corrections.pins, self.scan)
             surfaces = automatic._solver.solve(corrections.pins)
             moved = surfaces.depth_mm[1] != automatic.surfaces.depth_mm[1]
-            lit = trusted_columns(surfaces, self.transmission, row_mm=self.scan.row_mm)
-            trusted = np.where(moved, lit, automatic.trusted)
-        return replace(self, surfaces=surfaces, trusted=trusted, corrections=corrections, parent=automatic)
+            lit = measurable_lines(surfaces, self.transmission, row_mm=self.scan.row_mm)
+            measured_lines = np.where(moved, lit, automatic.measured_lines)
+        return replace(
+            self, surfaces=surfaces, measured_lines=measured_lines, corrections=corrections, parent=automatic
+        )
 
     def with_corrections_of(self, earlier: "Result") -> "Result":
         """With the corrections of an earlier result of the same image, in place of its own.
@@ -153,19 +161,19 @@ class Result:
     def _solver(self) -> "Solver":
         from shadowlayer.corrections.solver import Solver  # It loads SciPy, which parsing does without.
 
-        return Solver(self.scan, self.surfaces, self.evidence)
+        return Solver(self.scan, self.surfaces, self.depth_nll)
 
     @cached_property
-    def _gauge(self) -> Gauge:
-        return Gauge(self.scan, self.fibroglandular)
+    def _integrator(self) -> DepthIntegrator:
+        return DepthIntegrator(self.scan, self.fibroglandular)
 
     @cached_property
-    def _all_tissue(self) -> Amounts:
-        return self.automatic._gauge.amounts(self.surfaces, self.corrections.paint)
+    def _all_tissue(self) -> ColumnVolumes:
+        return self.automatic._integrator.column_volumes(self.surfaces, self.corrections.paint)
 
     @cached_property
-    def _excluded(self) -> Amounts:
-        return self.automatic._gauge.excluded(self.surfaces, self.corrections.paint)
+    def _excluded(self) -> ColumnVolumes:
+        return self.automatic._integrator.excluded(self.surfaces, self.corrections.paint)
 
     def _whole(self, file_array: np.ndarray) -> tuple[np.ndarray, Box]:
         frames, rows, columns = self.scan.geometry.shape

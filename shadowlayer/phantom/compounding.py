@@ -3,7 +3,7 @@
 import numpy as np
 from scipy import fft, ndimage
 
-from shadowlayer.io.scan import Triple
+from shadowlayer.core.geometry import Triple
 from shadowlayer.phantom.looks import Look
 from shadowlayer.phantom.noise import Noise, power
 from shadowlayer.phantom.scanner import Scanner

@@ -4,8 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from shadowlayer.core.geometry import Triple
+from shadowlayer.core.scan import Scan
 from shadowlayer.errors import OptionError
-from shadowlayer.io.scan import Scan, Triple
 from shadowlayer.layers.measurements import density_of_label_maps
 from shadowlayer.phantom.anatomy import AnatomyBuilder
 from shadowlayer.phantom.compounding import CompoundingScanner

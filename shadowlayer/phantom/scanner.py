@@ -3,7 +3,7 @@
 import numpy as np
 from scipy import ndimage
 
-from shadowlayer.io.scan import Triple
+from shadowlayer.core.geometry import Triple
 from shadowlayer.phantom.looks import Look
 from shadowlayer.phantom.noise import power, smoothstep
 from shadowlayer.phantom.tissue import TissueFrame

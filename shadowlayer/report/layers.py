@@ -5,10 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 from PIL import Image
 
-from shadowlayer.layers.labels import FIBROGLANDULAR_COLOUR, HALF, Layer
-from shadowlayer.layers.previews import Preview
+from shadowlayer.core.labels import FIBROGLANDULAR_COLOUR, HALF, Layer
+from shadowlayer.inference.previews import Preview
+from shadowlayer.inference.shadowing import reaching
 from shadowlayer.layers.result import Result
-from shadowlayer.layers.shadowing import reaching
 from shadowlayer.report.page import css_colour, data_url, render
 from shadowlayer.resampling import resize_plane
 
@@ -80,7 +80,7 @@ def _slice_figure(result: Result, preview: Preview) -> SliceFigure:
             (css_colour(layer.colour), _path(depths, shown, pitch_mm))
             for layer, depths, shown in zip(Layer, line(surfaces.depth_mm), line(surfaces.in_view), strict=False)
         ],
-        excluded=_path(np.full(scan.image.shape[along], depth_mm - 0.6), ~line(result.trusted), pitch_mm),
+        excluded=_path(np.full(scan.image.shape[along], depth_mm - 0.6), ~line(result.measured_lines), pitch_mm),
     )
 
 
@@ -108,16 +108,21 @@ def _tint(probability: np.ndarray, edges_mm: np.ndarray, width_mm: float, depth_
 
 def map_figures(result: Result) -> list[MapFigure]:
     """Coronal maps, with the sweep running down and untrusted columns left clear. A picture has none."""
-    if result.scan.is_picture:
+    if result.scan.is_2d:
         return []
     fat_mm, parenchyma_mm, muscle_mm, _ = result.surfaces.thickness_mm
-    density = 100 * result.amounts.fibroglandular_mm / np.maximum(result.amounts.breast_mm, 1e-3)
+    density = 100 * result.column_volumes.fibroglandular_mm / np.maximum(result.column_volumes.breast_mm, 1e-3)
     thickest_mm = 5 * np.ceil(np.percentile([fat_mm, parenchyma_mm, muscle_mm], 99.5) / 5 + 0.01)
 
     reached = reaching(result.transmission, result.surfaces.depth_mm[1], row_mm=result.scan.row_mm)
 
     def figure(
-        title: str, values: np.ndarray, ramp: tuple[str, ...], top: float, unit: str, shown: np.ndarray = result.trusted
+        title: str,
+        values: np.ndarray,
+        ramp: tuple[str, ...],
+        top: float,
+        unit: str,
+        shown: np.ndarray = result.measured_lines,
     ) -> MapFigure:
         stops = np.array([list(bytes.fromhex(colour[1:])) for colour in ramp]).T
         channels = [np.interp(values, np.linspace(0, top, len(ramp)), channel) for channel in stops]

@@ -8,7 +8,7 @@ from typing import Any
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from PIL import Image
 
-from shadowlayer import __version__
+from shadowlayer.version import __version__
 
 
 def render(template: str, **values: Any) -> str:

@@ -9,8 +9,9 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from shadowlayer.bundle import ModelIdentity
+from shadowlayer.core.geometry import Geometry
+from shadowlayer.core.scan import Scan
 from shadowlayer.errors import InputError, OptionError
-from shadowlayer.io.scan import Geometry, Scan
 from shadowlayer.networks import NETWORK_THREADS, BundleOption, Networks
 from shadowlayer.progress import Progress, silent
 from shadowlayer.resampling import resize_plane, resize_volume
@@ -97,7 +98,7 @@ def estimate_shadows(
     apply, model = _choose_method(method, Networks.of(bundle))
     if scan.is_clip and scan.voxels.size > MAX_CLIP_PIXELS:
         raise InputError(f"the clip has more than {MAX_CLIP_PIXELS:,} pixels; cut it into shorter ones")
-    if not (scan.is_picture or scan.is_clip):
+    if not (scan.is_2d or scan.is_clip):
         shape = (len(scan.voxels), *np.minimum(scan.voxels.shape[1:], FRAME_SIZE).tolist())
         scan = replace(scan, voxels=resize_volume(scan.voxels, shape), geometry=scan.geometry.resized(shape))
     frames, low, high = unit_frames(scan.voxels)

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 from PIL import Image
 
+from shadowlayer.io.phantom_folder import save_phantom
 from shadowlayer.phantom import make_phantom
-from shadowlayer.phantom.files import save_phantom
 
 
 @pytest.fixture(scope="session")

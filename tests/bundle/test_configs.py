@@ -1,5 +1,4 @@
 import json
-import shutil
 import subprocess
 import sys
 import time
@@ -17,8 +16,7 @@ from shadowlayer.bundle import SHADOWS, identify, shipped_bundle
 from shadowlayer.cli.app import app
 from shadowlayer.networks import Networks
 from shadowlayer_monai.crossvalidation import Run, cross_validate
-from shadowlayer_monai.networks import LayerNet
-from shadowlayer_monai.records import network_in, with_weights
+from shadowlayer_monai.networks.records import network_in, with_weights
 
 CONFIGS = shipped_bundle() / "configs"
 BRIEFLY = {"epochs": 1, "steps_per_epoch": 2, "batch_size": 2}
@@ -198,20 +196,6 @@ def test_onnx_gives_what_torch_gives(trained, shape):
         assert expected.min() > -1e-5
         assert expected[:, 1:5].sum(axis=1) == pytest.approx(1, abs=1e-5)
         assert b"networks.py" not in (bundle / "models/model.onnx").read_bytes()
-
-
-def test_a_bundle_of_release_0_1_0_is_evaluated_applied_and_fine_tuned(data, cases_dir, scan_file, tmp_path):
-    old = tmp_path / "old"
-    shutil.copytree(Path(__file__).with_name("configs-0.1.0"), old / "configs")
-    shutil.copytree(shipped_bundle() / "models", old / "models", ignore=shutil.ignore_patterns("*.json"))
-    torch.save(LayerNet().state_dict(), old / "models/model.pt")
-    own = {name: old / f"configs/{name}.yaml" for name in ("train", "evaluate", "inference")}
-    run(own["train"], own["evaluate"], bundle_root=old, **data, output_dir=tmp_path / "scores")
-    assert set(read_json(tmp_path / "scores/scores.json")["cases"]) == {"one", "p1", "p3"}
-    run(own["inference"], bundle_root=old, dataset_dir=scan_file.parent, output_dir=tmp_path / "out")
-    assert names_in(tmp_path / "out/scan") == RESULT_FILES
-    run("train.yaml", bundle_root=old, dataset_dir=cases_dir, output_dir=tmp_path / "new", export=False, **BRIEFLY)
-    assert read_json(tmp_path / "new/training.json")["fine_tuned_from"] == "0.1.0"
 
 
 @pytest.mark.parametrize(

@@ -7,14 +7,14 @@ from monai.data import list_data_collate
 
 from shadowlayer.errors import InputError
 from shadowlayer_monai.data.cases import Case
-from shadowlayer_monai.data.grafts import donors_among, graft
-from shadowlayer_monai.data.sampling import RandLayerSlice
-from shadowlayer_monai.data.slices import ROWS, random_crop
 from shadowlayer_monai.data.tracings import list_tracings, training_pictures
 from shadowlayer_monai.data.volumes import boundaries_of, load_volumes
-from shadowlayer_monai.losses import LayerLoss
-from shadowlayer_monai.networks import LayerNet
-from shadowlayer_monai.scoring import score_volume
+from shadowlayer_monai.losses.layers import LayerLoss
+from shadowlayer_monai.metrics.scoring import score_volume
+from shadowlayer_monai.networks.layers import LayerNet
+from shadowlayer_monai.transforms.grafts import donors_among, graft
+from shadowlayer_monai.transforms.sampling import RandLayerSlice
+from shadowlayer_monai.transforms.slices import ROWS, random_crop
 
 
 def striped_case(depths_mm, columns, column_mm):

@@ -13,10 +13,10 @@ from shadowlayer.phantom import make_phantom
 from shadowlayer_monai.data.cases import UNKNOWN_GLAND
 from shadowlayer_monai.data.corpus import Corpus
 from shadowlayer_monai.data.datasets import Labelled, list_labelled
-from shadowlayer_monai.data.patients import deal, patient_of
+from shadowlayer_monai.data.patients import assign_folds, patient_of
 from shadowlayer_monai.data.truth import UNLABELLED, boundaries_of, read_truth
 from shadowlayer_monai.data.volumes import cached_case, labelled_parts
-from shadowlayer_monai.scoring import score_volume
+from shadowlayer_monai.metrics.scoring import score_volume
 
 NAMES = {1: "Subcutaneous fat", 2: "parenchyma", 3: "Pectoralis major", 4: "Chest_Wall"}
 
@@ -116,7 +116,7 @@ def test_single_pictures_take_their_pixel_size_from_the_table(tmp_path):
 
 
 def test_a_corrected_result_is_a_case_without_its_scan(result, tmp_path):
-    frame, column = (length // 2 for length in result.trusted.shape)
+    frame, column = (length // 2 for length in result.measured_lines.shape)
     depth_mm = float(result.surfaces.depth_mm[0, frame, column]) - 2
     sweep_mm, _, lateral_mm = result.scan.spacing_mm
     mass = np.zeros(result.labels().shape, np.uint8)
@@ -221,7 +221,7 @@ def test_no_patient_lies_in_two_folds(seed):
     patients = np.random.default_rng(seed).integers(0, 12, 40)
     cases = [Labelled(f"scan{n}", None, None, patient=f"p{patient}") for n, patient in enumerate(patients)]
     for folds, count in ((3, 3), ("loo", len(set(patients)))):
-        pairs = set(zip(patients, deal(cases, folds), strict=True))
+        pairs = set(zip(patients, assign_folds(cases, folds), strict=True))
         assert len(pairs) == len(set(patients))
         assert np.ptp(np.bincount([fold for _, fold in pairs], minlength=count)) <= 1
 
@@ -243,7 +243,7 @@ def test_a_patient_on_both_sides_is_refused(cases_dir, tmp_path):
     with pytest.raises(InputError, match="cat: it is held out, but bea of the same patient"):
         Corpus(dataset_dir=tmp_path / "train", val_dataset_dir=tmp_path / "score", cache_dir=tmp_path / "c").check()
     with pytest.raises(InputError, match="more than one fold: p"):
-        deal([Labelled(name, None, None, patient="p", fold=fold) for fold, name in enumerate("ab")], 5)
+        assign_folds([Labelled(name, None, None, patient="p", fold=fold) for fold, name in enumerate("ab")], 5)
 
 
 def test_padding_that_parse_cuts_away_does_not_shift_the_scores(phantom, result, network):

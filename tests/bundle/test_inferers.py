@@ -1,7 +1,7 @@
 import pytest
 import torch
 
-from shadowlayer_monai import inferers
+from shadowlayer_monai.inferers import two_views as inferers
 
 
 @pytest.mark.parametrize(("frames", "threads_each"), [(1, 4), (2, 2), (6, 1)])

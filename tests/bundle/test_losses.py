@@ -3,7 +3,7 @@ import math
 import pytest
 import torch
 
-from shadowlayer_monai.losses import LayerLoss, class_balanced_edge_loss, edge_targets
+from shadowlayer_monai.losses.layers import LayerLoss, class_balanced_edge_loss, edge_targets
 
 NAN, BELOW = math.nan, math.inf
 

@@ -3,7 +3,7 @@ import copy
 import torch
 from torch import nn
 
-from shadowlayer_monai.optimizers import MuonAndAdamW
+from shadowlayer_monai.engines.optimizers import MuonAndAdamW
 
 
 def network_and_optimizer():

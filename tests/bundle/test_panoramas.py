@@ -1,10 +1,10 @@
 import numpy as np
 import pytest
 
-from shadowlayer.layers.grid import SLICE_SIZE
-from shadowlayer_monai.data.appearance import vary_appearance
+from shadowlayer.inference.grid import SLICE_SIZE
 from shadowlayer_monai.data.cases import Case
-from shadowlayer_monai.data.panoramas import panorama
+from shadowlayer_monai.transforms.appearance import vary_appearance
+from shadowlayer_monai.transforms.panoramas import panorama
 
 SPACING_MM = (1.0, 0.1, 0.3)
 

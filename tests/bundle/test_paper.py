@@ -11,14 +11,14 @@ from torch.nn import functional
 
 import shadowlayer
 from shadowlayer.bundle import shipped_bundle
-from shadowlayer.layers.views import centre_and_spread
+from shadowlayer.inference.views import centre_and_spread
 from shadowlayer.networks import Networks
 from shadowlayer_monai.crossvalidation import Run
-from shadowlayer_monai.paper import recipe
-from shadowlayer_monai.paper.blocks import VggEncoder, deconvolution, unpool
-from shadowlayer_monai.paper.losses import allowed_layers, edge_loss, layer_loss
-from shadowlayer_monai.paper.networks import PixelNet, _probabilities
-from shadowlayer_monai.records import network_in, record_of, with_weights
+from shadowlayer_monai.losses.paper import allowed_layers, edge_loss, layer_loss
+from shadowlayer_monai.networks.paper import PixelNet, _probabilities
+from shadowlayer_monai.networks.paper_blocks import VggEncoder, deconvolution, unpool
+from shadowlayer_monai.networks.records import network_in, record_of, with_weights
+from shadowlayer_monai.workflows import paper_recipe as recipe
 
 CONFIGS = shipped_bundle() / "configs"
 METHODS = yaml.safe_load((CONFIGS / "layers_paper.yaml").read_text())["methods"]

@@ -4,11 +4,13 @@ import numpy as np
 import pytest
 import torch
 
-from shadowlayer_monai.shadows import labels, losses, metrics
-from shadowlayer_monai.shadows.frames import Frame
-from shadowlayer_monai.shadows.networks import PaperNet
-from shadowlayer_monai.shadows.sampling import RandPaperSample, oversampled
-from shadowlayer_monai.shadows.synthetic import RandSyntheticShadow, annular_sector
+from shadowlayer_monai.data.shadow_frames import Frame
+from shadowlayer_monai.losses import shadows as losses
+from shadowlayer_monai.metrics import shadows as metrics
+from shadowlayer_monai.networks.shadows import PaperNet
+from shadowlayer_monai.transforms import shadow_labels as labels
+from shadowlayer_monai.transforms.shadow_sampling import RandPaperSample, oversampled
+from shadowlayer_monai.transforms.shadow_synthesis import RandSyntheticShadow, annular_sector
 
 
 def maps(*values):

@@ -12,13 +12,13 @@ from safetensors.torch import save_file
 import shadowlayer
 from shadowlayer.bundle import SHADOWS, shipped_bundle
 from shadowlayer.networks import Networks
-from shadowlayer_monai.pretrained import start_shadows
-from shadowlayer_monai.records import network_in, with_weights
-from shadowlayer_monai.shadows.frames import Frame, list_pictures, training_frames
-from shadowlayer_monai.shadows.networks import ShadowNet
+from shadowlayer_monai.data.shadow_frames import Frame, list_pictures, training_frames
+from shadowlayer_monai.networks.pretrained import start_shadows
+from shadowlayer_monai.networks.records import network_in, with_weights
+from shadowlayer_monai.networks.shadows import ShadowNet
 from shadowlayer_monai.shadows.search import search, train
-from shadowlayer_monai.shadows.synthetic import RandSyntheticShadow
-from shadowlayer_monai.shadows.varied_sampling import RandVariedBatch
+from shadowlayer_monai.transforms.shadow_synthesis import RandSyntheticShadow
+from shadowlayer_monai.transforms.shadow_varied_sampling import RandVariedBatch
 
 QUICK = {"epochs": 2, "steps_per_epoch": 7, "batch_size": 2}
 

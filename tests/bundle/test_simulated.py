@@ -1,9 +1,9 @@
 import numpy as np
 import pytest
 
-from shadowlayer.layers.grid import ROW_MM
-from shadowlayer_monai.data.sampling import RandLayerSlice
+from shadowlayer.inference.grid import ROW_MM
 from shadowlayer_monai.data.simulated import simulated_slices
+from shadowlayer_monai.transforms.sampling import RandLayerSlice
 
 
 @pytest.fixture(scope="module")

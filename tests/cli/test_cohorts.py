@@ -20,7 +20,7 @@ from helpers import RESULT_FILES, command, names_in, python, write_image, write_
 from shadowlayer.bundle import shipped_bundle
 from shadowlayer.cli.app import app
 from shadowlayer.cohort import cluster, jobs
-from shadowlayer.io.sources import Source
+from shadowlayer.readers.sources import Source
 
 
 def part(phantom, start, frames=3):

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 import shadowlayer
+from shadowlayer.core.geometry import FileGrid, Geometry
 from shadowlayer.errors import InputError
-from shadowlayer.io.scan import FileGrid, Geometry
 from shadowlayer.phantom import make_phantom
 
 

@@ -8,16 +8,16 @@ from scipy.special import ndtr
 
 from shadowlayer import Pin, Scan
 from shadowlayer.bundle import ModelIdentity
+from shadowlayer.core.geometry import FileGrid, Geometry
 from shadowlayer.corrections.kernels import Kernel, lower_covariance, sample
 from shadowlayer.corrections.live_maps import LiveMaps
 from shadowlayer.corrections.pins import column_places
 from shadowlayer.errors import InputError, OptionError
-from shadowlayer.io.scan import FileGrid, Geometry
-from shadowlayer.layers.grid import prepare
+from shadowlayer.inference.grid import prepare
+from shadowlayer.inference.surfaces import fuse
+from shadowlayer.inference.views import View, centre_and_spread
 from shadowlayer.layers.parser import assemble
 from shadowlayer.layers.reading import least_certain, locate, parenchyma_slab
-from shadowlayer.layers.surfaces import fuse
-from shadowlayer.layers.views import View, centre_and_spread
 
 LATERAL_MM = (np.arange(80) + 0.5) * 1.08
 WAVE_MM = 12 + 1.5 * np.sin(LATERAL_MM / 4)

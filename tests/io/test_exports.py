@@ -124,7 +124,9 @@ def test_nifti_maps_lie_on_the_nrrd_ones(exported):
 def test_a_withheld_figure_is_left_out_and_old_exports_go_with_their_result(phantom, network, tmp_path):
     source = dicom.save(picture(phantom.scan), tmp_path / "a.dcm")
     result = shadowlayer.parse(shadowlayer.read(source), bundle=network)
-    replace(result, trusted=np.zeros_like(result.trusted)).save(tmp_path / "out", nifti=True, dicom=source)
+    replace(result, measured_lines=np.zeros_like(result.measured_lines)).save(
+        tmp_path / "out", nifti=True, dicom=source
+    )
     report = (tmp_path / "out/measurements.sr.dcm").read_bytes()
     assert b"Density is withheld" in report
     assert b"111046" not in report

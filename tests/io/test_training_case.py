@@ -6,7 +6,7 @@ import pytest
 
 import shadowlayer
 from helpers import read_array
-from shadowlayer.io.scan import FileGrid, Geometry
+from shadowlayer.core.geometry import FileGrid, Geometry
 from shadowlayer.io.training_case import is_case_of, save_training_case
 
 

@@ -3,7 +3,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from shadowlayer.io.acquisition import Acquisition
+from shadowlayer.core.acquisition import Acquisition
 
 
 def test_a_curved_probe_shrinks_each_voxel_by_its_depth(result):

@@ -24,9 +24,9 @@ def test_the_figures_are_those_of_the_label_maps(phantom, result):
     labels, measured = result.labels(), result.measurements
     volumes_ml = np.bincount(labels.ravel())[1:] * np.prod(phantom.scan.spacing_mm) / 1000
     assert list(measured.layer_volumes_ml.values()) == pytest.approx(volumes_ml, rel=0.02)
-    trusted = resize_plane(result.trusted, labels.shape[::2])[:, None] > 0.5
+    measured_lines = resize_plane(result.measured_lines, labels.shape[::2])[:, None] > 0.5
     assert measured.density_percent == pytest.approx(
-        density_of_label_maps(labels * trusted, result.fibroglandular_mask()), abs=0.7
+        density_of_label_maps(labels * measured_lines, result.fibroglandular_mask()), abs=0.7
     )
 
 

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 from helpers import read_array
-from shadowlayer.io.scan import FileGrid, Geometry
-from shadowlayer.layers.slabs import in_pieces, whole
+from shadowlayer.core.geometry import FileGrid, Geometry
+from shadowlayer.core.slabs import in_pieces, whole
 
 
 @pytest.mark.parametrize("axes", list(permutations(range(3))))

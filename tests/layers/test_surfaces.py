@@ -8,13 +8,13 @@ from scipy.special import ndtr
 
 from shadowlayer import Scan
 from shadowlayer.bundle import ModelIdentity
-from shadowlayer.layers.evidence import NATS
-from shadowlayer.layers.grid import prepare
+from shadowlayer.inference.grid import prepare
+from shadowlayer.inference.nll import NATS
+from shadowlayer.inference.shadowing import Transmission, carry_across_shadows
+from shadowlayer.inference.single_image import hmm_smooth
+from shadowlayer.inference.surfaces import fuse
+from shadowlayer.inference.views import View, centre_and_spread, read_views
 from shadowlayer.layers.parser import assemble
-from shadowlayer.layers.pictures import as_lines
-from shadowlayer.layers.shadowing import Transmission, carry_across_shadows
-from shadowlayer.layers.surfaces import fuse
-from shadowlayer.layers.views import View, centre_and_spread, read_views
 
 MODEL = ModelIdentity("test", "")
 
@@ -69,9 +69,9 @@ def test_measurements_of_flat_layers():
 
 def test_the_evidence_is_the_depth_distribution():
     scan = grey_scan()
-    evidence = assemble(scan, [view_of(scan, [10, 25, 99])], MODEL).evidence[:, 0, :, 0]
-    assert evidence[:2].argmin(axis=1).tolist() == [32, 80]
-    assert np.exp(-NATS[evidence]).sum(axis=1) == pytest.approx([1, 1, 0], abs=0.03)
+    depth_nll = assemble(scan, [view_of(scan, [10, 25, 99])], MODEL).depth_nll[:, 0, :, 0]
+    assert depth_nll[:2].argmin(axis=1).tolist() == [32, 80]
+    assert np.exp(-NATS[depth_nll]).sum(axis=1) == pytest.approx([1, 1, 0], abs=0.03)
 
 
 def test_a_layer_may_be_missing_and_the_chest_wall_out_of_view():
@@ -129,7 +129,7 @@ def test_a_line_keeps_its_slope_and_does_not_hop_to_a_parallel_one(seed):
     decoy = np.where(rng.uniform(size=40) < 0.25, 0.8, 0.1)
     beneath = ((1 - decoy) * ndtr(row - line) + decoy * ndtr(row - line - 25))[None]
     assert np.abs(centre_and_spread(beneath)[0] - line).max() > 15
-    assert np.abs(centre_and_spread(as_lines(beneath, np.ones(40)))[0] - line).max() < 1
+    assert np.abs(centre_and_spread(hmm_smooth(beneath, np.ones(40)))[0] - line).max() < 1
 
 
 def test_a_picture_read_at_several_scales_keeps_its_depths():

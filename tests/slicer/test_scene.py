@@ -7,7 +7,7 @@ import pytest
 
 from helpers import write_image, write_scan
 from shadowlayer import Pin, ShadowLayerError
-from shadowlayer.layers.segments import LAYER_SEGMENTS
+from shadowlayer.core.segments import LAYER_SEGMENTS
 
 BOX = np.s_[10:20, 30:90, 50:90]
 

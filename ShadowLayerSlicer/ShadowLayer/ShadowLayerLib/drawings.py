@@ -8,9 +8,9 @@ import vtk
 from vtk.util.numpy_support import numpy_to_vtk, numpy_to_vtkIdTypeArray
 
 import slicer
+from shadowlayer.core.labels import BOUNDARIES, Layer
 from shadowlayer.corrections.kernels import sample
 from shadowlayer.corrections.pins import Pin, column_places
-from shadowlayer.layers.labels import BOUNDARIES, Layer
 from shadowlayer.layers.measurements import Measurements
 from shadowlayer.layers.result import Result
 from ShadowLayerLib.matrices import applied
@@ -30,7 +30,7 @@ def boundary_colour(boundary: int) -> list[float]:
 
 
 def draw_surfaces(nodes: Nodes, result: Result, placement: Placement, earlier: Result | None) -> None:
-    if result.scan.is_picture:
+    if result.scan.is_2d:
         return
     for index, role in enumerate(SURFACE_ROLES):
         depth_mm = result.surfaces.depth_mm[index]

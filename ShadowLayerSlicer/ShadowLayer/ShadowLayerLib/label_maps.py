@@ -2,11 +2,11 @@
 
 from collections.abc import Callable
 
+from shadowlayer.core.segments import EXCLUDED_SEGMENT, FIBROGLANDULAR_SEGMENT, LAYER_SEGMENTS
 from shadowlayer.corrections.edits import marks_margin
 from shadowlayer.corrections.live_maps import LiveMaps
 from shadowlayer.corrections.paint import Paint
 from shadowlayer.layers.result import Result
-from shadowlayer.layers.segments import EXCLUDED_SEGMENT, FIBROGLANDULAR_SEGMENT, LAYER_SEGMENTS
 from ShadowLayerLib.nodes import Nodes
 from ShadowLayerLib.placement import Placement
 from ShadowLayerLib.segment_maps import SegmentMap

@@ -12,9 +12,10 @@ from slicer.ScriptedLoadableModule import ScriptedLoadableModuleLogic
 from slicer.util import VTKObservationMixin
 
 import slicer
+from shadowlayer.core.file_names import RESULT_FILE
 from shadowlayer.errors import InputError, ShadowLayerError
-from shadowlayer.io.names import is_dicom
-from shadowlayer.io.result_file import RESULT_FILE, load_result
+from shadowlayer.io.result_file import load_result
+from shadowlayer.readers.names import is_dicom
 from ShadowLayerLib import HOME, RESOURCES, opening, shadow_nodes
 from ShadowLayerLib.job import Job
 from ShadowLayerLib.node_facts import describe, fingerprint, grey_of, source_file, voxels_of

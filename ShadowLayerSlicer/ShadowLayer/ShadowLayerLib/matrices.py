@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from shadowlayer.io.scan import FileGrid
+from shadowlayer.core.geometry import FileGrid
 
 
 def affine(scale: ArrayLike, shift: ArrayLike) -> np.ndarray:

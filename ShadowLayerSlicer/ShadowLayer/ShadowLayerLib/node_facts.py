@@ -10,7 +10,7 @@ from vtk.util.numpy_support import vtk_to_numpy
 
 import slicer
 from shadowlayer.errors import InputError
-from shadowlayer.io.decoded import to_grey
+from shadowlayer.readers.decoded import to_grey
 from ShadowLayerLib.matrices import applied
 
 _FAN_TOLERANCE_MM = 0.1

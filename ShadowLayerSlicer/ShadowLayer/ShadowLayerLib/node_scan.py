@@ -9,14 +9,15 @@ from typing import Any
 import numpy as np
 import SimpleITK as sitk
 
+from shadowlayer.core.acquisition import Acquisition
+from shadowlayer.core.geometry import FileGrid
+from shadowlayer.core.scan import Scan
 from shadowlayer.errors import InputError, ShadowLayerError
-from shadowlayer.io import names
-from shadowlayer.io.acquisition import Acquisition
-from shadowlayer.io.decoded import Decoded, check_size, to_grey
-from shadowlayer.io.formats import decode
-from shadowlayer.io.reader import scan_of
-from shadowlayer.io.scan import FileGrid, Scan
-from shadowlayer.io.sources import Source
+from shadowlayer.readers import names
+from shadowlayer.readers.decoded import Decoded, check_size, to_grey
+from shadowlayer.readers.formats import decode
+from shadowlayer.readers.reader import scan_of
+from shadowlayer.readers.sources import Source
 from ShadowLayerLib.matrices import flip_matrix
 
 _RAS_TO_LPS = np.diag([-1.0, -1.0, 1.0, 1.0])
@@ -89,7 +90,7 @@ def _from_node(grey: np.ndarray, image: dict[str, Any]) -> Decoded:
 
 
 def _acquisition_in(file: Path) -> Acquisition:
-    from shadowlayer.io.dicom.reader import read_acquisition
+    from shadowlayer.readers.dicom.reader import read_acquisition
 
     with suppress(InputError, OSError):
         return read_acquisition(file)

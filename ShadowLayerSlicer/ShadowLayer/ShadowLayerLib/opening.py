@@ -6,9 +6,10 @@ from pathlib import Path
 from typing import Any
 
 import slicer
+from shadowlayer.core.file_names import RESULT_FILE
 from shadowlayer.corrections.record import is_read_from
 from shadowlayer.errors import InputError
-from shadowlayer.io.result_file import RESULT_FILE, load_result
+from shadowlayer.io.result_file import load_result
 from shadowlayer.layers.result import Result
 from ShadowLayerLib.node_facts import fingerprint, grey_of
 from ShadowLayerLib.nodes import Nodes, is_own

@@ -351,7 +351,7 @@ class Panel(Listener, VTKObservationMixin):
             ui.undoButton.enabled, ui.redoButton.enabled = review.can_undo, review.can_redo
             ui.clearButton.enabled = bool(review.result.corrections) or review.has_edits
             ui.takeEditsButton.visible = review.has_edits
-            ui.slabBox.enabled = ui.surfacesBox.enabled = not review.result.scan.is_picture
+            ui.slabBox.enabled = ui.surfacesBox.enabled = not review.result.scan.is_2d
             readout.show_figures(ui, review)
 
     def _show_images(self) -> None:

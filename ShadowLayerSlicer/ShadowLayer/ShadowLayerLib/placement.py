@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 import slicer
-from shadowlayer.layers.grid import WorkingScan
+from shadowlayer.inference.grid import WorkingScan
 from ShadowLayerLib.matrices import affine, applied, flip_matrix
 from ShadowLayerLib.node_facts import ijk_to_ras, transformed
 

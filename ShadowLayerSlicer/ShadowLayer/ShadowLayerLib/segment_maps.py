@@ -9,7 +9,7 @@ import vtk
 from slicer.util import VTKObservationMixin
 
 import slicer
-from shadowlayer.layers.segments import Segment
+from shadowlayer.core.segments import Segment
 from ShadowLayerLib.nodes import Nodes
 from ShadowLayerLib.placement import Placement
 from ShadowLayerLib.segment_edits import Edited, read_edited

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 import slicer
-from shadowlayer.io.scan import FileGrid
+from shadowlayer.core.geometry import FileGrid
 from ShadowLayerLib import drawings, views
 from ShadowLayerLib.matrices import flip_matrix, grid_matrix
 from ShadowLayerLib.node_facts import ijk_to_ras, voxels_of

@@ -9,12 +9,13 @@ from typing import Any
 
 import numpy as np
 
+from shadowlayer.core.file_names import RESULT_FILE
 from shadowlayer.corrections.record import is_read_from, is_same_image
 from shadowlayer.errors import InputError
-from shadowlayer.io.formats import decode
-from shadowlayer.io.result_file import RESULT_FILE, load_result, write_result
+from shadowlayer.io.result_file import load_result, write_result
 from shadowlayer.layers.result import Result
 from shadowlayer.progress import Progress
+from shadowlayer.readers.formats import decode
 from ShadowLayerLib.node_scan import read_node_scan
 from ShadowLayerLib.storage import corrections_digest, result_from_text
 

@@ -65,7 +65,7 @@ def face_surfaces(review: Review) -> None:
     extent_mm = review.result.scan.extent_mm
     middle, sweep, depth, lateral = review.placement.to_world(extent_mm / 2 + np.eye(4, 3, -1))
     eye = middle - extent_mm.max() * (1.9 * (sweep - middle) + 0.45 * (depth - middle) + 0.7 * (lateral - middle))
-    for view in () if review.result.scan.is_picture else slicer.util.getNodesByClass("vtkMRMLViewNode"):
+    for view in () if review.result.scan.is_2d else slicer.util.getNodesByClass("vtkMRMLViewNode"):
         if camera := slicer.modules.cameras.logic().GetViewActiveCameraNode(view):
             camera.SetFocalPoint(*middle)
             camera.SetPosition(*eye)
@@ -86,7 +86,7 @@ def show_segments(review: Review, shown: Shown) -> None:
 def show_images(review: Review, shown: Shown) -> None:
     """The overlay and the slab, which are made only when they are wanted, since they take a while."""
     overlay = _overlay(review, shown.overlay) if shown.overlay else None
-    has_slab = shown.slab and not review.result.scan.is_picture and review.placement.fits(review.volume)
+    has_slab = shown.slab and not review.result.scan.is_2d and review.placement.fits(review.volume)
     slab, coronal = (_slab(review), _coronal_view(review)) if has_slab else (None, None)
     ours = [node.GetID() for role in OVERLAYS[1:] if (node := review.nodes.find(str(role)))]
     old_slab = review.nodes.find(SLAB_ROLE)

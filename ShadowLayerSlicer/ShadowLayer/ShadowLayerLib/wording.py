@@ -2,7 +2,7 @@
 
 import re
 
-from shadowlayer.layers.labels import Layer
+from shadowlayer.core.labels import Layer
 from shadowlayer.layers.measurements import Measurements
 from shadowlayer.layers.reading import Place
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from shadowlayer.io.scan import Triple
+from shadowlayer.core.geometry import Triple
 
 UNKNOWN_GLAND = 255
 """In `Case.fibroglandular`, whose other values are shares from 0 to 254."""

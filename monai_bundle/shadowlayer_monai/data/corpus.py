@@ -8,10 +8,10 @@ from pathlib import Path
 from typing import Any
 
 from shadowlayer.errors import InputError, OptionError
-from shadowlayer.io.reader import parse_options
+from shadowlayer.readers.reader import parse_options
 from shadowlayer_monai.data.cases import Case
 from shadowlayer_monai.data.datasets import Labelled, list_labelled
-from shadowlayer_monai.data.patients import deal, patient_of
+from shadowlayer_monai.data.patients import assign_folds, patient_of
 from shadowlayer_monai.data.tracings import Tracing, list_tracings
 from shadowlayer_monai.data.volumes import cached_case, labelled_parts
 
@@ -67,7 +67,7 @@ class Corpus:
     def dealt(self) -> list[tuple[Labelled, int]]:
         """The cases of `dataset_dir` that are not set aside for validation, with their folds."""
         cases = [case for case in self.listed if not case.is_for_validation]
-        return list(zip(cases, deal(cases, self.folds), strict=True))
+        return list(zip(cases, assign_folds(cases, self.folds), strict=True))
 
     @cached_property
     def held_out(self) -> list[Source]:

@@ -7,11 +7,10 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from shadowlayer.cohort.user_tables import CaseMetadata
+from shadowlayer.core.file_names import RESULT_FILE, SCAN_FILE
 from shadowlayer.errors import InputError
-from shadowlayer.io.names import scan_name
-from shadowlayer.io.result_file import RESULT_FILE
-from shadowlayer.io.tables import Facts
-from shadowlayer.phantom.files import SCAN_FILE
+from shadowlayer.readers.names import scan_name
 from shadowlayer_monai.data.labelled import Labelled
 from shadowlayer_monai.data.layouts import paired_cases
 
@@ -41,7 +40,7 @@ def _listed(entry: Mapping[str, Any], datalist: Path, *, is_for_validation: bool
     named = image or labels or datalist
     name = named.parent.name if named.name in (SCAN_FILE, RESULT_FILE) else scan_name(named)
     case = Labelled(name, image, labels, file("fibroglandular"), is_for_validation=is_for_validation)
-    return case.described(Facts.of(entry, f"{datalist}, {name}"))
+    return case.described(CaseMetadata.of(entry, f"{datalist}, {name}"))
 
 
 def _value_names(labels: Mapping[str, Any]) -> dict[int, str] | None:

@@ -7,13 +7,11 @@ from pathlib import Path
 from typing import Any
 
 from shadowlayer import load_result
+from shadowlayer.cohort.user_tables import facts_of
+from shadowlayer.core.file_names import CASE_FILE, RESULT_FILE, SCAN_FILE
 from shadowlayer.errors import InputError
-from shadowlayer.io.formats import decode
-from shadowlayer.io.names import is_dicom
-from shadowlayer.io.result_file import RESULT_FILE
-from shadowlayer.io.tables import facts_of
-from shadowlayer.io.training_case import CASE_FILE
-from shadowlayer.phantom.files import SCAN_FILE
+from shadowlayer.readers.formats import decode
+from shadowlayer.readers.names import is_dicom
 from shadowlayer_monai.data.datalists import listed_cases
 from shadowlayer_monai.data.labelled import Labelled
 from shadowlayer_monai.data.layouts import LAYOUTS, cases_in

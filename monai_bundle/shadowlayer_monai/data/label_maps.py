@@ -7,11 +7,11 @@ from pathlib import Path
 import numpy as np
 import SimpleITK as sitk
 
+from shadowlayer.core.geometry import FileGrid
+from shadowlayer.core.labels import Layer
 from shadowlayer.errors import InputError
-from shadowlayer.io.formats import decode
-from shadowlayer.io.scan import FileGrid
-from shadowlayer.layers.labels import Layer
-from shadowlayer.layers.signature import FIBROGLANDULAR
+from shadowlayer.inference.signature import FIBROGLANDULAR
+from shadowlayer.readers.formats import decode
 
 _NAMES = {
     Layer.FAT: "(subcutaneous )?fat(ty tissue)?|subcutaneous( tissue)?|skin",

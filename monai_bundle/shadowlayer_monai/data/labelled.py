@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from shadowlayer.io.tables import Facts
+from shadowlayer.cohort.user_tables import CaseMetadata
 
 
 @dataclass(frozen=True)
@@ -34,7 +34,7 @@ class Labelled:
     def files(self) -> list[Path]:
         return [file for file in (self.image, self.labels, self.fibroglandular, self.excluded) if file]
 
-    def described(self, facts: Facts) -> "Labelled":
+    def described(self, facts: CaseMetadata) -> "Labelled":
         """With what a datalist's entry or a table's row says of it."""
         return replace(
             self,

@@ -4,11 +4,10 @@ import re
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
+from shadowlayer.core.file_names import EXCLUDED_FILE, FIBROGLANDULAR_FILE, LAYERS_FILE, RESULT_FILE, SCAN_FILE
 from shadowlayer.errors import InputError
-from shadowlayer.io.names import image_suffix, scan_name, scans_in
-from shadowlayer.io.nrrd_writer import EXCLUDED_FILE, FIBROGLANDULAR_FILE, LAYERS_FILE
-from shadowlayer.io.result_file import RESULT_FILE, holds_corrections
-from shadowlayer.phantom.files import SCAN_FILE
+from shadowlayer.io.result_file import holds_corrections
+from shadowlayer.readers.names import image_suffix, scan_name, scans_in
 from shadowlayer_monai.data.labelled import Labelled
 
 LAYOUTS = (

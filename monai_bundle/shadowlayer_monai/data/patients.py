@@ -27,7 +27,7 @@ def patient_of(case: Labelled) -> str:
     return "-".join(kept) or case.name
 
 
-def deal(cases: Sequence[Labelled], folds: int | str) -> list[int]:
+def assign_folds(cases: Sequence[Labelled], folds: int | str) -> list[int]:
     """Each case's fold: as stated, or else with the patients dealt evenly, in an order that their names fix."""
     if folds != LEAVE_ONE_OUT and not (isinstance(folds, int) and folds > 1):
         raise OptionError(f"folds takes a number from 2 up, or {LEAVE_ONE_OUT} to leave one patient out, not {folds!r}")

@@ -6,13 +6,13 @@ from pathlib import Path
 
 import numpy as np
 
-from shadowlayer.io.scan import Scan
-from shadowlayer.layers.grid import prepare
+from shadowlayer.core.scan import Scan
+from shadowlayer.inference.grid import prepare
 from shadowlayer.phantom import make_phantom
 from shadowlayer.resampling import resize_plane
-from shadowlayer_monai import distributed
 from shadowlayer_monai.data.cases import UNKNOWN_GLAND, Case
 from shadowlayer_monai.data.volumes import cached
+from shadowlayer_monai.engines import distributed
 
 FIRST_SEED = 1_000_000
 """Far from any seed that a person would choose to score on."""

@@ -10,11 +10,11 @@ import numpy as np
 from scipy import ndimage
 
 from shadowlayer import read
+from shadowlayer.cohort.user_tables import CaseMetadata, read_rows
+from shadowlayer.core.scan import Scan
 from shadowlayer.errors import InputError, naming
-from shadowlayer.io.formats import decode
-from shadowlayer.io.scan import Scan
-from shadowlayer.io.tables import Facts, read_rows
-from shadowlayer.layers.grid import prepare
+from shadowlayer.inference.grid import prepare
+from shadowlayer.readers.formats import decode
 from shadowlayer.resampling import resize_plane
 from shadowlayer_monai.data.cases import UNKNOWN_GLAND, Case
 from shadowlayer_monai.data.label_files import fill_polygons
@@ -104,7 +104,7 @@ def list_tracings(pictures_dir: str | Path | None, tracings_dir: str | Path) -> 
         if name in tracings or name not in labels:
             problem = "is listed twice" if name in tracings else "is not in labels.json"
             raise InputError(f"{table}, line {line}: {name!r} {problem}")
-        facts = Facts.of({key: row[key] for key in ("fold", "pixel_mm")}, f"{table}, line {line}")
+        facts = CaseMetadata.of({key: row[key] for key in ("fold", "pixel_mm")}, f"{table}, line {line}")
         if facts.fold is None or facts.spacing is None or len(facts.spacing) > 1:
             raise InputError(f"{facts.where}: fold and pixel_mm take one number each, like 2 and 0.08")
         tracings[name] = Tracing(

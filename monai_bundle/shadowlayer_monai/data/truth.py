@@ -7,11 +7,10 @@ import numpy as np
 from scipy import ndimage
 
 from shadowlayer import load_result, read
+from shadowlayer.core.file_names import RESULT_FILE, SCAN_FILE
+from shadowlayer.core.labels import BOUNDARIES, Layer
+from shadowlayer.core.scan import Scan
 from shadowlayer.errors import InputError
-from shadowlayer.io.result_file import RESULT_FILE
-from shadowlayer.io.scan import Scan
-from shadowlayer.layers.labels import BOUNDARIES, Layer
-from shadowlayer.phantom.files import SCAN_FILE
 from shadowlayer_monai.data.label_maps import read_layers, read_mask
 from shadowlayer_monai.data.labelled import Labelled
 
@@ -43,7 +42,7 @@ def read_truth(case: Labelled) -> Truth:
     try:
         scan = read(case.image, **case.read_options)
         if scan.spacing_mm is None:
-            raise InputError(scan.spacing_problem)
+            raise scan.spacing_problem
     except InputError as error:
         raise InputError(f"{case.image.name}: {error}") from error
     layers, gland = read_layers(case.labels, scan.geometry.grid, case.value_names)

@@ -9,9 +9,9 @@ import numpy as np
 
 from shadowlayer import __version__
 from shadowlayer.errors import OutputError, naming
+from shadowlayer.inference.grid import prepare
+from shadowlayer.inference.views import read_views
 from shadowlayer.io.staging import staged
-from shadowlayer.layers.grid import prepare
-from shadowlayer.layers.views import read_views
 from shadowlayer.networks import Networks
 from shadowlayer.resampling import resize_plane, resize_volume
 from shadowlayer_monai.data.cases import UNKNOWN_GLAND, Case

@@ -13,9 +13,9 @@ from monai.bundle import ConfigWorkflow
 from shadowlayer.bundle import SHADOWS, shipped_bundle
 from shadowlayer.errors import OptionError
 from shadowlayer.io.staging import staged
+from shadowlayer_monai.data.shadow_frames import list_pictures
+from shadowlayer_monai.engines.trainer import CHECKPOINTS
 from shadowlayer_monai.exits import errors_as_exit
-from shadowlayer_monai.shadows.frames import list_pictures
-from shadowlayer_monai.training import CHECKPOINTS
 
 TRIAL_FILE = "trial.json"
 PAPER_GRID = {

@@ -1,1 +1,1 @@
-"""DICOM in and out. Only this package imports pydicom and highdicom, and others import it only to use it."""
+"""Writing DICOM. highdicom is imported only for this export."""

@@ -8,9 +8,9 @@ from highdicom.sr import CodedConcept
 from pydicom import Dataset
 from pydicom.uid import generate_uid
 
+from shadowlayer.core.labels import Layer
 from shadowlayer.io.dicom.segmentation import BREAST, MAKER, SIDES, own_series
 from shadowlayer.io.dicom.source_images import SourceImages
-from shadowlayer.layers.labels import Layer
 from shadowlayer.layers.result import Result
 
 _PROCEDURE = CodedConcept("47079000", "SCT", "Ultrasonography of breast")

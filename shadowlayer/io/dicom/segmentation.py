@@ -8,10 +8,10 @@ import numpy as np
 from highdicom.sr import CodedConcept
 from pydicom.uid import generate_uid
 
-from shadowlayer import __version__
+from shadowlayer.core.segments import Code, Segment
 from shadowlayer.io.dicom.source_images import SourceImages
 from shadowlayer.layers.result import Result
-from shadowlayer.layers.segments import Code, Segment
+from shadowlayer.version import __version__
 
 MAKER = "ShadowLayer"
 BREAST = CodedConcept("76752008", "SCT", "Breast")

@@ -11,11 +11,11 @@ from pydicom.uid import UID, UltrasoundImageStorage, UltrasoundMultiFrameImageSt
 from pydicom.valuerep import DA, TM, format_number_as_ds
 
 from shadowlayer.errors import InputError
-from shadowlayer.io.dicom.frames import Frame
-from shadowlayer.io.dicom.headers import sop_class
-from shadowlayer.io.dicom.identity import acquisition_of
-from shadowlayer.io.dicom.reader import read_sweep
-from shadowlayer.layers.grid import WorkingScan
+from shadowlayer.inference.grid import WorkingScan
+from shadowlayer.readers.dicom.frames import Frame
+from shadowlayer.readers.dicom.headers import sop_class
+from shadowlayer.readers.dicom.identity import acquisition_of
+from shadowlayer.readers.dicom.reader import read_sweep
 
 _MAY_BE_EMPTY = ("PatientID", "PatientName", "AccessionNumber", "StudyID")
 _MOMENTS = {"PatientBirthDate": DA, "StudyDate": DA, "StudyTime": TM}

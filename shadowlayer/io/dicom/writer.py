@@ -8,13 +8,13 @@ from pathlib import Path
 import numpy as np
 from highdicom.seg import Segmentation
 
+from shadowlayer.core.segments import Segment
 from shadowlayer.errors import OutputError, ShadowLayerError
-from shadowlayer.io.dicom.headers import quietly
 from shadowlayer.io.dicom.measurement_report import measurement_report
 from shadowlayer.io.dicom.segmentation import segmentation
 from shadowlayer.io.dicom.source_images import source_images
 from shadowlayer.layers.result import Result
-from shadowlayer.layers.segments import Segment
+from shadowlayer.readers.dicom.headers import quietly
 
 _FIRST_SERIES = 9001
 

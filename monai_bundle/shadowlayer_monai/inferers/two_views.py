@@ -1,0 +1,53 @@
+"""Two-view inference for MONAI's engines."""
+
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+import torch
+from monai.inferers import Inferer
+from torch import Tensor
+
+from shadowlayer.inference.signature import Predict
+from shadowlayer.inference.views import View, read_views
+from shadowlayer.networks import NETWORK_THREADS
+
+_THREADS_LOCK = threading.Lock()
+
+
+class TwoViewInferer(Inferer):
+    """Apply a 2D layer network to the axial and sagittal slices of working images, (batch, 1, sweep, depth, lateral).
+
+    Returns the views of each image, which `AssembleResultd` fuses.
+    """
+
+    def __call__(self, inputs: Tensor, network: Any, *args: Any, **kwargs: Any) -> list[list[View]]:
+        predict, images = numpy_predictor(network, inputs.device), inputs[:, 0].cpu().numpy()
+        with side_by_side(images.shape[1] if inputs.is_cpu else 1) as threads:
+            return [read_views(image, predict, threads=threads) for image in images]
+
+
+def numpy_predictor(network: Any, device: torch.device | str = "cpu") -> Predict:
+    def predict(slices: np.ndarray) -> np.ndarray:
+        with torch.inference_mode():  # It holds per thread, and this runs on a worker.
+            return network(torch.from_numpy(slices).to(device)).float().cpu().numpy()
+
+    return predict
+
+
+@contextmanager
+def side_by_side(slices: int) -> Iterator[int]:
+    """How many slices to run at once, while torch's threads are shared out among them.
+
+    One slice is too small to keep several threads busy. Their number is the whole process's, so servers take turns.
+    """
+    with _THREADS_LOCK:
+        threads = torch.get_num_threads()
+        workers = min(threads, slices, NETWORK_THREADS)
+        torch.set_num_threads(threads // workers)
+        try:
+            yield workers
+        finally:
+            torch.set_num_threads(threads)

@@ -1,0 +1,1 @@
+"""Losses of the layer and shadow networks."""

@@ -1,0 +1,1 @@
+"""Scores of the layer and shadow networks."""

@@ -1,0 +1,83 @@
+"""Dice and Eq. 15, and choosing the threshold and the epoch on validation frames."""
+
+import copy
+import json
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from ignite.metrics import Metric
+
+from shadowlayer.shadows.frames import SCORE, centred_score
+from shadowlayer_monai.networks.shadows import ShadowNetwork
+
+_STEPS = 1000
+
+
+def dice(found: np.ndarray, truth: np.ndarray) -> float:
+    return float(2 * np.sum(found & truth) / (found.sum() + truth.sum()))
+
+
+def intensity_correlation(image: np.ndarray, mask: np.ndarray, shadow: np.ndarray) -> float:
+    """Eq. 15: Pearson's r of image and estimate inside the outlined shadows; 0 where either is constant there.
+
+    The image itself scores 1, so this does not show that an estimate is right.
+    """
+    x, s = (plane[mask] - plane[mask].mean(dtype=float) for plane in (image, shadow))
+    norm = np.linalg.norm(x) * np.linalg.norm(s)
+    return float(x @ s / norm) if norm > 1e-9 else 0.0
+
+
+def dice_by_threshold(darkness: np.ndarray, truth: np.ndarray) -> np.ndarray:
+    """Dice of `darkness >= t` for t = 0.001, 0.002, ... 0.999."""
+    bins = np.clip((darkness * _STEPS).astype(int), 0, _STEPS - 1)
+    hits, found = (np.bincount(part, minlength=_STEPS)[::-1].cumsum()[::-1][1:] for part in (bins[truth], bins.ravel()))
+    return 2 * hits / (found + truth.sum())
+
+
+def best_threshold(curves: Sequence[np.ndarray]) -> tuple[float, float]:
+    """The threshold with the best mean of `dice_by_threshold`, and that mean."""
+    mean = np.mean(curves, axis=0)
+    return (int(mean.argmax()) + 1) / _STEPS, float(mean.max())
+
+
+class BestEpoch(Metric):
+    """The validation Dice at its best threshold. It remembers the best epoch, which `restore` brings back."""
+
+    def __init__(self, network: ShadowNetwork) -> None:
+        self.network = network
+        self.epochs: list[dict[str, float]] = []
+        self.weights: dict[str, Any] = {}
+        super().__init__(output_transform=lambda output: (output["pred"], output["label"]))
+
+    def reset(self) -> None:
+        self.curves: list[np.ndarray] = []
+
+    def update(self, output: Any) -> None:
+        scores, masks = output[0][:, SCORE].cpu().numpy(), output[1].cpu().numpy()
+        darkness = centred_score(scores, 1 - float(self.network.threshold))  # Undoes the network's own centring.
+        self.curves += map(dice_by_threshold, darkness, masks)
+
+    def compute(self) -> float:
+        threshold, score = best_threshold(self.curves)
+        if all(score > epoch["dice"] for epoch in self.epochs):
+            self.weights = copy.deepcopy(self.network.state_dict())
+            self.weights["threshold"].fill_(threshold)
+        self.epochs.append({"validation": len(self.epochs) + 1, "threshold": threshold, "dice": score})
+        return score
+
+    def state_dict(self) -> Any:
+        return {"epochs": self.epochs, "weights": self.weights}
+
+    def load_state_dict(self, state_dict: Any) -> None:
+        self.epochs, self.weights = state_dict["epochs"], state_dict["weights"]
+
+    def restore(self, file: str | Path) -> None:
+        """Load the best epoch and its threshold, and write the validation scores. Without validation, do nothing."""
+        if self.epochs:
+            self.network.load_state_dict(self.weights)
+            best = max(self.epochs, key=lambda epoch: epoch["dice"])
+            Path(file).write_text(
+                json.dumps({"format_version": 1, "best": best, "epochs": self.epochs}, indent=1) + "\n"
+            )

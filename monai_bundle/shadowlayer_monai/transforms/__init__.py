@@ -1,0 +1,1 @@
+"""Dictionary transforms that load, prepare, augment, assemble and save."""

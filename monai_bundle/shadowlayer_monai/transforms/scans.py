@@ -1,0 +1,129 @@
+"""Dictionary transforms around `shadowlayer`'s own reading, preparation, fusion and saving."""
+
+from dataclasses import asdict
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from monai.data import MetaTensor
+from monai.transforms import Transform
+
+from shadowlayer import read
+from shadowlayer.bundle import SHADOWS, ModelIdentity, identify
+from shadowlayer.errors import naming
+from shadowlayer.inference.grid import prepare
+from shadowlayer.inference.shadowing import estimate_transmission
+from shadowlayer.inference.signature import FIBROGLANDULAR
+from shadowlayer.io.result_file import carry_corrections
+from shadowlayer.layers.parser import assemble
+from shadowlayer.networks import Networks
+from shadowlayer.screening.screen import screened
+from shadowlayer_monai.data.datasets import Labelled
+from shadowlayer_monai.data.label_maps import placement
+from shadowlayer_monai.data.tracings import Tracing
+from shadowlayer_monai.data.truth import read_truth
+from shadowlayer_monai.inferers.two_views import numpy_predictor, side_by_side
+from shadowlayer_monai.networks.records import network_in, with_weights
+
+Item = dict[str, Any]
+
+
+class LoadScand(Transform):
+    """Replace the path under `image` with its screened `Scan`. The options are those of `shadowlayer.read`."""
+
+    def __init__(self, spacing: Any = None, scanner: str | None = None, depth_axis: str | int | None = None) -> None:
+        self.options = {"spacing": spacing, "scanner": scanner, "depth_axis": depth_axis}
+
+    def __call__(self, data: Item) -> Item:
+        return {**data, "image": screened(read(data["image"], **self.options))}
+
+
+class LoadLabelledScan(Transform):
+    """From a `Tracing` or a `Labelled` to its `Scan` under `image` and its labels under `truth`."""
+
+    def __call__(self, data: Tracing | Labelled) -> Item:
+        if isinstance(data, Tracing):
+            return {"image": data.read(), "truth": data, "name": data.picture.stem}
+        with naming(Path(data.name)):
+            truth = read_truth(data)
+        return {"image": truth.scan, "truth": (truth.labels, truth.fibroglandular), "name": data.name}
+
+
+class PrepareScand(Transform):
+    """Replace the `Scan` under `image` with its working image, and keep the `WorkingScan` under `scan`."""
+
+    def __call__(self, data: Item) -> Item:
+        scan = prepare(data["image"])
+        return {**data, "image": torch.from_numpy(scan.image)[None], "scan": scan}
+
+
+class _TorchShadows:
+    """A bundle's shadow weights, in the place of its ONNX file."""
+
+    def __init__(self, bundle_root: str) -> None:
+        self.identity = identify(bundle_root, SHADOWS.weights_file)
+        network = with_weights(network_in(bundle_root, SHADOWS), bundle_root, SHADOWS).eval()
+        self._predict = numpy_predictor(network.to(memory_format=torch.channels_last))  # type: ignore[call-overload]
+
+    def __call__(self, frames: np.ndarray) -> np.ndarray:
+        return self._predict(frames)
+
+
+class EstimateTransmissiond(Transform):
+    """Add the shadows of the `WorkingScan` under `transmission`."""
+
+    def __init__(self, bundle_root: str) -> None:
+        self.bundle_root = bundle_root
+
+    @cached_property
+    def network(self) -> Any:
+        """Without a record, the ONNX file alone says which kind of shadow network the bundle has."""
+        has_record = Path(self.bundle_root, SHADOWS.record_file).exists()
+        return _TorchShadows(self.bundle_root) if has_record else Networks(self.bundle_root).shadows
+
+    def __call__(self, data: Item) -> Item:
+        image = data["scan"].image
+        with side_by_side(len(image)) as threads:
+            return {**data, "transmission": estimate_transmission(image, self.network, threads=threads)}
+
+
+class AssembleResultd(Transform):
+    """Fuse the views under `pred` into a `Result` under `result`. They are large, so the item given loses them."""
+
+    def __init__(self, model: ModelIdentity | None = None) -> None:
+        self.model = model or ModelIdentity(version="in training", sha256="")
+
+    def __call__(self, data: Item) -> Item:
+        result = assemble(data["scan"], data.pop("pred"), self.model, data.get("transmission"))
+        return {**data, "result": result}
+
+
+class SaveResultd(Transform):
+    """Write the `Result` into the folder under `folder`, as the command line does, if there is one."""
+
+    def __call__(self, data: Item) -> Item:
+        if "folder" in data:
+            carry_corrections(data["folder"], data["result"]).save(data["folder"])
+        return data
+
+
+class RestoreLabelsd(Transform):
+    """For a host that saves by itself, as MONAI Label does: put one label map under `pred`, on the file's own grid.
+
+    It is (1, x, y, z) with a matrix to RAS, as MONAI's readers give images. Fibroglandular tissue is 5.
+    The measurements replace the `Result`: MONAI Label sends what is under `result` to its client.
+    """
+
+    def __call__(self, data: Item) -> Item:
+        if "folder" in data:
+            return data
+        result = data["result"]
+        labels = result.labels()
+        labels[result.fibroglandular_mask() > 0] = FIBROGLANDULAR
+        size, to_lps = placement(result.scan.geometry.grid)
+        affine = np.diag([-1, -1, 1, 1]) @ to_lps
+        pred = MetaTensor(torch.from_numpy(labels.T.reshape(1, *size)), torch.from_numpy(affine))
+        header = {"original_affine": affine, "spatial_shape": size}
+        return {**data, "pred": pred, "image_meta_dict": header, "result": asdict(result.measurements)}

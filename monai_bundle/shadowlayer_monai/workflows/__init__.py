@@ -1,0 +1,1 @@
+"""What the configs call: checks, export and cross-validation."""

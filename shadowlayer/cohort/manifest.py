@@ -1,0 +1,57 @@
+"""A user's own table of a cohort: which scans belong to it, and what their files do not say."""
+
+from collections import defaultdict
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from shadowlayer.cohort.user_tables import CaseMetadata, bare_name, read_facts, some_of
+from shadowlayer.errors import InputError
+from shadowlayer.readers.sources import Found, Source
+
+
+@dataclass(frozen=True)
+class ManifestEntry:
+    """`identity` holds the columns of `cohort.csv` that the user has filled in."""
+
+    spacing: tuple[float, ...] | None = None
+    identity: dict[str, str] = field(default_factory=dict)
+
+    @classmethod
+    def of(cls, facts: CaseMetadata) -> "ManifestEntry":
+        texts = {"subject_key": facts.text("patient"), "study_key": facts.text("study"), "view": facts.text("view")}
+        return cls(facts.spacing, {column: text for column, text in {**texts, "side": facts.side}.items() if text})
+
+
+class Manifest:
+    def __init__(self, table: Path) -> None:
+        self.table = table
+        self.entries = {name: ManifestEntry.of(facts) for name, facts in read_facts(table).items()}
+        if not self.entries:
+            raise InputError(f"{table} lists no scans")
+
+    @property
+    def given_steps(self) -> set[int]:
+        """How many numbers its spacings have."""
+        return {len(entry.spacing or ()) for entry in self.entries.values()}
+
+    def choose(self, found: Found) -> tuple[Found, dict[Source, ManifestEntry]]:
+        """The scans that are listed. A name is the end of one scan's path or, failing that, of its folder's."""
+        by_path: dict[str, list[Source]] = defaultdict(list)
+        by_folder: dict[str, list[Source]] = defaultdict(list)
+        for scan in found.scans:
+            for index, path in ((by_path, scan.path.absolute()), (by_folder, scan.path.absolute().parent)):
+                parts = bare_name(path.as_posix()).split("/")
+                for start in range(len(parts)):
+                    index["/".join(parts[start:])].append(scan)
+        matches = {name: by_path.get(name) or by_folder.get(name, []) for name in self.entries}
+        if missing := [name for name, scans in matches.items() if not scans]:
+            raise InputError(f"{self.table} names scans that are not among the inputs: {some_of(missing)}")
+        names: dict[Source, str] = {}
+        for name, (scan, *others) in matches.items():
+            if others:
+                raise InputError(f"{self.table}: {name!r} fits {len(others) + 1} scans; give more of its path")
+            if names.setdefault(scan, name) != name:
+                raise InputError(f"{self.table}: {names[scan]!r} and {name!r} are the same scan")
+        unlisted = {scan.path: f"{self.table.name} does not list it" for scan in found.scans if scan not in names}
+        chosen = Found([scan for scan in found.scans if scan in names], found.skipped | unlisted)
+        return chosen, {scan: self.entries[name] for scan, name in names.items()}

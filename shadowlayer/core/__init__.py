@@ -1,0 +1,1 @@
+"""The types and names that every other part shares."""

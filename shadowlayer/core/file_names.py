@@ -1,0 +1,13 @@
+"""The names of the files that ShadowLayer writes."""
+
+LAYERS_FILE = "layers.seg.nrrd"
+FIBROGLANDULAR_FILE = "fibroglandular.seg.nrrd"
+EXCLUDED_FILE = "excluded.seg.nrrd"
+RESULT_FILE = "result.npz"
+MEASUREMENTS_FILE = "measurements.json"
+REPORT_FILE = "report.html"
+STALE_FILE = "STALE.txt"
+TABLE_FILE = "cohort.csv"
+INDEX_FILE = "index.html"
+SCAN_FILE = "scan.nrrd"
+CASE_FILE = "case.json"

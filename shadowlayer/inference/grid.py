@@ -1,0 +1,106 @@
+"""The working grid: a scan at the physical scale and brightness that the network expects."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from shadowlayer.core.acquisition import Acquisition
+from shadowlayer.core.flags import Flag
+from shadowlayer.core.geometry import Geometry, Triple
+from shadowlayer.core.scan import Scan
+from shadowlayer.errors import InputError, Option, SpacingError
+from shadowlayer.inference.previews import Preview, take_previews
+from shadowlayer.resampling import resize_volume
+
+SLICE_SIZE = 160
+ROW_MM = 0.3125
+COLUMN_MM = 1.08
+"""With `ROW_MM`, this makes a 173 x 50 mm whole-breast slice 160 x 160."""
+
+TISSUE_GREY = 0.45
+DEPTH_LIMITS_MM = (8.0, 120.0)
+WIDTH_LIMITS_MM = (5.0, 400.0)
+_COARSEST_ROW_MM = 0.4
+_TISSUE_DEPTH_MM = 20.0
+_BLACK = 0.01
+
+
+@dataclass(frozen=True, eq=False)
+class WorkingScan:
+    """A scan on the working grid, which covers exactly the same space as the file.
+
+    Attributes:
+        image: `uint8`, shape (sweep, depth, lateral), with standard brightness. 0 is black.
+        spacing_mm: Of `image`, in the same order.
+    """
+
+    image: np.ndarray
+    spacing_mm: Triple
+    geometry: Geometry
+    previews: tuple[Preview, ...]
+    name: str
+    source_key: str | None = None
+    flags: tuple[Flag, ...] = ()
+    acquisition: Acquisition = field(default_factory=Acquisition)
+
+    @property
+    def is_2d(self) -> bool:
+        return self.geometry.shape[0] == 1
+
+    @property
+    def row_mm(self) -> float:
+        return self.spacing_mm[1]
+
+    @property
+    def extent_mm(self) -> np.ndarray:
+        return np.multiply(self.image.shape, self.spacing_mm)
+
+
+def prepare(scan: Scan, *, fineness: int = 1) -> WorkingScan:
+    """Resample a scan to the working grid, or to one `fineness` times finer in its frames, and standardise it."""
+    sweep_mm, depth_mm, width_mm = _checked_extent_mm(scan)
+    row_mm = float(np.clip(depth_mm / SLICE_SIZE, ROW_MM, _COARSEST_ROW_MM))
+    frames = 1 if scan.is_2d else max(2, round(sweep_mm / COLUMN_MM))
+    shape = (frames, round(depth_mm / row_mm) * fineness, round(width_mm / COLUMN_MM) * fineness)
+    spacing_mm = (sweep_mm / shape[0], depth_mm / shape[1], width_mm / shape[2])
+    image = _standardise(resize_volume(scan.voxels, shape), row_mm=spacing_mm[1])
+    previews = take_previews(scan.voxels, shape)
+    return WorkingScan(
+        image, spacing_mm, scan.geometry, previews, scan.name, scan.source_key, scan.flags, scan.acquisition
+    )
+
+
+def _checked_extent_mm(scan: Scan) -> list[float]:
+    if scan.spacing_mm is None:
+        raise scan.spacing_problem
+    extent_mm = np.multiply(scan.voxels.shape, scan.spacing_mm).tolist()
+    checks = [("deep", extent_mm[1], DEPTH_LIMITS_MM), ("wide", extent_mm[2], WIDTH_LIMITS_MM)]
+    if not scan.is_2d:
+        checks.append(("long", extent_mm[0], (0.0, WIDTH_LIMITS_MM[1])))
+    for word, size_mm, (least, most) in checks:
+        if not least <= size_mm <= most:
+            raise SpacingError(
+                f"this spacing makes the scan {size_mm:.4g} mm {word}, but a breast scan is {least:g} to {most:g} mm "
+                f"{word}; give the true spacing in mm with ",
+                Option("spacing"),
+            )
+    return extent_mm
+
+
+def _standardise(image: np.ndarray, *, row_mm: float) -> np.ndarray:
+    """Undo offset, gain and gamma: stretch to the full range, then bend the median of shallow tissue to mid-grey."""
+    sample = image[:: max(1, len(image) // 16)].astype(np.float32)
+    low, high = np.percentile(sample, [0.05, 99.8]).astype(np.float32)
+    if not high > low:
+        raise InputError("the image is blank")
+
+    def stretched(values: np.ndarray) -> np.ndarray:
+        unit = np.clip((values - low) / (high - low), 0, 1)
+        return np.where(unit > _BLACK, unit, 0)
+
+    shallow = stretched(
+        sample[:, np.argmax(stretched(sample).any(axis=(0, 2))) :][:, : round(_TISSUE_DEPTH_MM / row_mm)]
+    )
+    median = np.clip(np.median(shallow[shallow > 0]), 0.1, 0.8)
+    gamma = np.float32(np.log(TISSUE_GREY) / np.log(median))
+    return np.rint(255 * stretched(image) ** gamma).astype(np.uint8)

@@ -1,0 +1,1 @@
+"""A file or a folder to a `Scan`."""

@@ -1,0 +1,1 @@
+"""Reading DICOM. pydicom is imported only when a DICOM file is met."""

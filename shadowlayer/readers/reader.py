@@ -1,0 +1,164 @@
+"""Any supported file to a `Scan`."""
+
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from shadowlayer.core.acquisition import Acquisition
+from shadowlayer.core.flags import Flag
+from shadowlayer.core.geometry import Geometry
+from shadowlayer.core.scan import Scan
+from shadowlayer.errors import OptionError, SpacingError
+from shadowlayer.readers.decoded import Decoded
+from shadowlayer.readers.formats import decode
+from shadowlayer.readers.orientation import DepthAxis, is_upright, orient, parse_depth_axis
+from shadowlayer.readers.padding import content_box
+from shadowlayer.readers.sources import Source
+from shadowlayer.readers.spacing import (
+    INVENIA_RADIUS_MM,
+    ScannerModel,
+    SpacingOption,
+    given_spacing,
+    has_invenia_size,
+    header_problem,
+    parse_spacing,
+    scanner_spacing,
+)
+
+_UNIT_SPACING_WARNING = Flag(
+    "unit_spacing", "One axis has a spacing of exactly 1 mm, as converters write when they do not know. Check it."
+)
+
+
+def read(
+    path: str | Path | Source,
+    *,
+    spacing: SpacingOption | None = None,
+    scanner: str | None = None,
+    depth_axis: str | int | None = None,
+) -> Scan:
+    """Read a picture, a clip or a volume from a file, or from a folder that holds one scan, such as DICOM frames.
+
+    A file without usable spacing is read too, but `parse` refuses it.
+
+    Args:
+        spacing: In mm, in the file's own axis order, fastest axis first; one number for square pixels.
+            It overrides the header and `scanner`.
+        scanner: `"invenia"` supplies that scanner's spacing and probe radius, whatever any but a DICOM header says.
+        depth_axis: The file axis along the beam, `"x"`, `"y"` or `"z"`. `"+y"` puts the skin at the first index
+            and `"-y"` at the last. By default a volume's own look decides.
+
+    Raises:
+        ShadowLayerError: With one line that names the cause.
+    """
+    parse_options(spacing=spacing, scanner=scanner, depth_axis=depth_axis)
+    source = Source.of(path).found(given_steps=count_given_steps(spacing=spacing, scanner=scanner))
+    decoded = decode(*source.files)
+    return scan_of(
+        decoded, name=source.name, source_key=source.key, spacing=spacing, scanner=scanner, depth_axis=depth_axis
+    )
+
+
+def scan_of(
+    decoded: Decoded,
+    *,
+    name: str,
+    source_key: str | None,
+    spacing: SpacingOption | None = None,
+    scanner: str | None = None,
+    depth_axis: str | int | None = None,
+) -> Scan:
+    """All that `read` does once it has a file's values and header."""
+    values, given_axis = parse_options(spacing=spacing, scanner=scanner, depth_axis=depth_axis)
+    grid, size = decoded.grid, decoded.grid.size
+    spacing_mm, problem = _spacing(decoded, values, scanner)
+    is_from_header = not (values or scanner)
+    ones = [is_from_header and step == 1 and length > 1 for step, length in zip(spacing_mm or (), size, strict=False)]
+    if spacing_mm and not decoded.states_grid:
+        grid = replace(grid, spacing=spacing_mm)
+    stored = Geometry(grid, before=decoded.before, after=decoded.after)
+    is_stack = len(size) == 3 and min(size) > 1
+    is_clip = decoded.is_clip or (is_stack and (spacing_mm is None or ones[2]) and not has_invenia_size(size))
+    hint = DepthAxis(*decoded.top) if decoded.top else None
+    top = given_axis or (hint if decoded.top_is_certain or not is_stack else None)
+    if is_stack and not top and scanner and not values and spacing_mm:
+        top = DepthAxis(int(np.argmin(spacing_mm)))
+    if is_clip and spacing_mm and not top:
+        # These may be frames in time of any organ, which must not be turned over for looking unlike a breast.
+        top = DepthAxis(1, False)
+        if not is_upright(decoded.array, stored, spacing_mm):
+            spacing_mm, problem = None, "its frame spacing of 1 may be a placeholder; if it is a volume, give --spacing"
+    geometry = orient(decoded.array, stored, spacing_mm, top, hint=hint)
+    sweep_mm, depth_mm, lateral_mm = ((*(spacing_mm or size), 1.0)[axis] for axis in geometry.axes)
+    if is_stack and is_from_header:
+        sweep_mm *= _shear_factor(grid.direction)
+    return Scan(
+        voxels=geometry.beam_view(decoded.array),
+        spacing_mm=(sweep_mm, depth_mm, lateral_mm) if spacing_mm else None,
+        geometry=geometry,
+        name=name,
+        source_key=source_key,
+        spacing_problem=SpacingError(problem or ""),
+        flags=(*decoded.flags, *_overruled(decoded, spacing_mm), *([_UNIT_SPACING_WARNING] if any(ones) else [])),
+        is_clip=is_clip,
+        acquisition=_acquisition(decoded, scanner),
+        top_is_assumed=not (is_stack or given_axis or decoded.top_is_certain),
+    )
+
+
+def _acquisition(decoded: Decoded, scanner: str | None) -> Acquisition:
+    """An export that has lost its header is still on the grid of the scanner's beams, which draw together."""
+    if scanner and not (decoded.is_dicom or decoded.acquisition.probe_radius_mm):
+        return replace(decoded.acquisition, probe_radius_mm=INVENIA_RADIUS_MM)
+    return decoded.acquisition
+
+
+def _shear_factor(direction: tuple[float, ...]) -> float:
+    """Slanted axes make a voxel smaller than the product of its sides."""
+    return round(abs(float(np.linalg.det(np.reshape(direction, (3, 3))))), 4)
+
+
+def _spacing(
+    decoded: Decoded, values: tuple[float, ...] | None, scanner: str | None
+) -> tuple[tuple[float, ...] | None, str | None]:
+    """The spacing in the file's axis order, or why there is none."""
+    size = decoded.grid.size
+    if decoded.is_clip:
+        return None, "it is a clip in time, not a picture or a volume"
+    if values:
+        return given_spacing(values, size), None
+    problem = decoded.spacing_problem or header_problem(decoded.spacing_mm, size)
+    # What a scanner wrote into its own file is better than its usual spacing.
+    if scanner and (problem or not decoded.is_dicom):
+        unpadded = tuple(part.stop - part.start for part in content_box(decoded.array.T))
+        return scanner_spacing(size, unpadded), None
+    return None if problem else decoded.spacing_mm, problem
+
+
+def _overruled(decoded: Decoded, spacing_mm: tuple[float, ...] | None) -> list[Flag]:
+    """One option applies to a whole folder, in which some files may know better."""
+    stated, long = decoded.spacing_mm, np.greater(decoded.grid.size, 1)
+    if not (stated and spacing_mm) or header_problem(stated, decoded.grid.size):
+        return []
+    own, given = np.array(stated)[long], np.array(spacing_mm)[long]
+    if np.allclose(own, given, rtol=0.01):
+        return []
+    steps = " x ".join(f"{mm:.4g}" for mm in own)
+    return [Flag("spacing_overruled", f"The given spacing was used in place of the file's own, {steps} mm.")]
+
+
+def count_given_steps(*, spacing: SpacingOption | None = None, scanner: str | None = None) -> int:
+    """Along how many axes the user has given the spacing."""
+    return len(parse_spacing(spacing)) if spacing is not None else 3 if scanner else 0
+
+
+def parse_options(
+    *, spacing: SpacingOption | None = None, scanner: str | None = None, depth_axis: str | int | None = None
+) -> tuple[tuple[float, ...] | None, DepthAxis | None]:
+    """Check `read`'s options, and return the spacing and the depth axis that they give."""
+    values = None if spacing is None else parse_spacing(spacing)
+    given_axis = None if depth_axis is None else parse_depth_axis(depth_axis)
+    if scanner is not None and str(scanner).lower() not in list(ScannerModel):
+        raise OptionError(f"--scanner takes {', '.join(ScannerModel)}, not {scanner!r}")
+    return values, given_axis
