@@ -8,6 +8,9 @@ Triple = tuple[float, float, float]
 Box = tuple[slice, slice, slice]
 """A block of the input's voxels in beam order. Each slice has a start and a stop."""
 
+RAS_TO_LPS = np.diag([-1.0, -1.0, 1.0, 1.0])
+"""4 x 4, and its own inverse. NIfTI, MONAI and 3D Slicer work in RAS; DICOM and ITK in LPS."""
+
 
 @dataclass(frozen=True)
 class FileGrid:
@@ -25,6 +28,14 @@ class FileGrid:
     def upright(cls, size: tuple[int, ...], spacing: tuple[float, ...]) -> "FileGrid":
         return cls(size, spacing, (0.0,) * len(size), tuple(np.eye(len(size)).ravel().tolist()))
 
+    @classmethod
+    def from_ras_affine(cls, size: tuple[int, ...], ras_affine: np.ndarray) -> "FileGrid":
+        """The inverse of `ras_affine`, for a 3D grid."""
+        affine = RAS_TO_LPS @ ras_affine
+        spacing = np.linalg.norm(affine[:3, :3], axis=0)
+        direction = affine[:3, :3] / spacing
+        return cls(size, tuple(spacing.tolist()), tuple(affine[:3, 3].tolist()), tuple(direction.ravel().tolist()))
+
     @property
     def affine(self) -> np.ndarray:
         """4 x 4: from an (x, y, z, 1) index to LPS in mm."""
@@ -32,6 +43,11 @@ class FileGrid:
         matrix[:count, :count] = np.reshape(self.direction, (count, count)) * self.spacing
         matrix[:count, 3] = self.origin
         return matrix
+
+    @property
+    def ras_affine(self) -> np.ndarray:
+        """4 x 4: from an (x, y, z, 1) index to RAS in mm, which 3D Slicer calls IJK to RAS."""
+        return RAS_TO_LPS @ self.affine
 
 
 @dataclass(frozen=True)

@@ -12,7 +12,7 @@ def write_nifti_labels(path: Path, labels: np.ndarray, grid: FileGrid) -> None:
     """`labels` is `uint8` in the file's order."""
     import nibabel
 
-    affine = np.diag([-1.0, -1.0, 1.0, 1.0]) @ grid.affine
+    affine = grid.ras_affine
     header = nibabel.Nifti1Header()
     header.set_data_shape(grid.size)
     header.set_data_dtype(np.uint8)

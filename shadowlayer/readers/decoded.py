@@ -9,7 +9,7 @@ import numpy as np
 from shadowlayer.core.acquisition import Acquisition
 from shadowlayer.core.flags import Flag
 from shadowlayer.core.geometry import FileGrid
-from shadowlayer.errors import InputError
+from shadowlayer.errors import InputError, SpacingError
 
 MAX_VALUES = 1_000_000_000
 _LUMA = np.array([0.299, 0.587, 0.114], np.float32)
@@ -38,7 +38,7 @@ class Decoded:
     before: tuple[int, ...] = (0, 0, 0)
     after: tuple[int, ...] = (0, 0, 0)
     states_grid: bool = True
-    spacing_problem: str | None = None
+    spacing_problem: SpacingError | None = None
     flags: tuple[Flag, ...] = ()
     acquisition: Acquisition = field(default_factory=Acquisition)
 

@@ -9,12 +9,12 @@ from typing import Any
 import numpy as np
 
 from shadowlayer.core.compression import gzip, read_array
-from shadowlayer.core.geometry import FileGrid
+from shadowlayer.core.geometry import RAS_TO_LPS, FileGrid
+from shadowlayer.errors import Option, SpacingError
 from shadowlayer.readers.decoded import Decoded, check_size, one_of_copies, to_grey
 
 _COLOUR_INTENTS = ("vector", "rgb vector")
 _MM_PER_UNIT = {"meter": 1000.0, "micron": 0.001}
-_RAS_TO_LPS = np.diag([-1.0, -1.0, 1.0])
 
 
 def decode_nifti(path: Path) -> Decoded:
@@ -45,7 +45,7 @@ def _placed(array: np.ndarray, header: Any) -> Decoded:
     size, axes = array.shape[::-1], array.ndim
     # ITK, and so Slicer, shows a file that states no position upright at the origin.
     is_placed = header["sform_code"] > 0 or header["qform_code"] > 0
-    affine = _RAS_TO_LPS @ header.get_best_affine()[:3] if is_placed else np.eye(3, 4) * header["pixdim"][1:5]
+    affine = (RAS_TO_LPS @ header.get_best_affine())[:3] if is_placed else np.eye(3, 4) * header["pixdim"][1:5]
     unit_mm = _MM_PER_UNIT.get(header.get_xyzt_units()[0], 1.0)
     affine = unit_mm * np.nan_to_num(affine)
     stated_mm = np.linalg.norm(affine[:, :axes], axis=0)
@@ -59,12 +59,13 @@ def _placed(array: np.ndarray, header: Any) -> Decoded:
     return Decoded(array, grid, tuple(stated_mm.tolist()))
 
 
-def _contradiction(affine_mm: np.ndarray, pixdim_mm: np.ndarray, size: tuple[int, ...]) -> str | None:
+def _contradiction(affine_mm: np.ndarray, pixdim_mm: np.ndarray, size: tuple[int, ...]) -> SpacingError | None:
     """A NIfTI header states its spacing twice, and programs differ in which they believe."""
     long = np.greater(size, 1)
     if np.isin(pixdim_mm[long], (0, 1)).all() or np.allclose(affine_mm[long], pixdim_mm[long], rtol=0.02):
         return None
     one, other = (",".join(f"{step:.6g}" for step in steps) for steps in (affine_mm, pixdim_mm))
-    return (
-        f"the header states two spacings, {one} in its affine and {other} in pixdim; give the true one with --spacing"
+    return SpacingError(
+        f"the header states two spacings, {one} in its affine and {other} in pixdim; give the true one with ",
+        Option("spacing"),
     )

@@ -9,7 +9,7 @@ from shadowlayer.core.acquisition import Acquisition
 from shadowlayer.core.flags import Flag
 from shadowlayer.core.geometry import Geometry
 from shadowlayer.core.scan import Scan
-from shadowlayer.errors import OptionError, SpacingError
+from shadowlayer.errors import Option, OptionError, SpacingError
 from shadowlayer.readers.decoded import Decoded
 from shadowlayer.readers.formats import decode
 from shadowlayer.readers.orientation import DepthAxis, is_upright, orient, parse_depth_axis
@@ -88,7 +88,10 @@ def scan_of(
         # These may be frames in time of any organ, which must not be turned over for looking unlike a breast.
         top = DepthAxis(1, False)
         if not is_upright(decoded.array, stored, spacing_mm):
-            spacing_mm, problem = None, "its frame spacing of 1 may be a placeholder; if it is a volume, give --spacing"
+            spacing_mm = None
+            problem = SpacingError(
+                "its frame spacing of 1 may be a placeholder; if it is a volume, give ", Option("spacing")
+            )
     geometry = orient(decoded.array, stored, spacing_mm, top, hint=hint)
     sweep_mm, depth_mm, lateral_mm = ((*(spacing_mm or size), 1.0)[axis] for axis in geometry.axes)
     if is_stack and is_from_header:
@@ -99,7 +102,7 @@ def scan_of(
         geometry=geometry,
         name=name,
         source_key=source_key,
-        spacing_problem=SpacingError(problem or ""),
+        spacing_problem=problem or SpacingError(""),
         flags=(*decoded.flags, *_overruled(decoded, spacing_mm), *([_UNIT_SPACING_WARNING] if any(ones) else [])),
         is_clip=is_clip,
         acquisition=_acquisition(decoded, scanner),
@@ -121,11 +124,11 @@ def _shear_factor(direction: tuple[float, ...]) -> float:
 
 def _spacing(
     decoded: Decoded, values: tuple[float, ...] | None, scanner: str | None
-) -> tuple[tuple[float, ...] | None, str | None]:
+) -> tuple[tuple[float, ...] | None, SpacingError | None]:
     """The spacing in the file's axis order, or why there is none."""
     size = decoded.grid.size
     if decoded.is_clip:
-        return None, "it is a clip in time, not a picture or a volume"
+        return None, SpacingError("it is a clip in time, not a 2D image or a volume")
     if values:
         return given_spacing(values, size), None
     problem = decoded.spacing_problem or header_problem(decoded.spacing_mm, size)
@@ -160,5 +163,5 @@ def parse_options(
     values = None if spacing is None else parse_spacing(spacing)
     given_axis = None if depth_axis is None else parse_depth_axis(depth_axis)
     if scanner is not None and str(scanner).lower() not in list(ScannerModel):
-        raise OptionError(f"--scanner takes {', '.join(ScannerModel)}, not {scanner!r}")
+        raise OptionError(Option("scanner"), f" takes {', '.join(ScannerModel)}, not {scanner!r}")
     return values, given_axis

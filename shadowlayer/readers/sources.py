@@ -57,7 +57,7 @@ class Source:
             raise InputError("the folder cannot be opened")
         if len(scans) != 1:
             raise InputError(
-                f"this folder holds {len(scans) or 'no'} scans; name one, or run `shadowlayer parse` on it"
+                f"this folder holds {len(scans)} scans; name one of them" if scans else "this folder holds no scans"
             )
         return scans[0]
 
@@ -111,7 +111,7 @@ def find_scans(
     pictures = {scan.path for scan in found.scans if names.image_suffix(scan.path) in names.SINGLE_PICTURE} - must_take
     if to_parse and given_steps not in (1, 2) and len(pictures) < len(found.scans):
         found.skipped.update(
-            dict.fromkeys(sorted(pictures), "it is a picture, and no --spacing was given for pictures")
+            dict.fromkeys(sorted(pictures), "it is a 2D image, and no spacing was given for 2D images")
         )
     scans = {scan.digest: scan for scan in reversed(found.scans) if scan.path not in found.skipped}
     return Found(sorted(scans.values(), key=lambda scan: min(map(order.__getitem__, scan.files))), found.skipped)

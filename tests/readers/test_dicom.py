@@ -150,7 +150,7 @@ def test_a_clip_is_no_volume_whatever_spacing_is_given(scan, tmp_path, step):
 )
 def test_frames_that_may_be_a_sweep_need_their_users_word(scan, tmp_path, attributes):
     dataset = dicom.sweep(scan, **attributes)
-    with pytest.raises(SpacingError, match=r"--spacing 0\.533333,0\.219048,STEP"):
+    with pytest.raises(SpacingError, match=r'spacing="0\.533333,0\.219048,STEP'):
         shadowlayer.parse(read_back(dataset, tmp_path))
     given = read_back(dataset, tmp_path, spacing=scan.spacing_mm[::-1])
     assert_same(given, scan)
@@ -256,7 +256,7 @@ def test_real_scanner_files():
     assert "another organ" in palette.acquisition.not_breast
     assert (clip.is_clip, clip.geometry.grid.size) == (True, (320, 240, 30))
     for name in ("rgb_color", "jpeg2k"):
-        with pytest.raises(SpacingError, match="--spacing"):
+        with pytest.raises(SpacingError, match="`spacing"):
             shadowlayer.parse(shadowlayer.read(examples.get_path(name)))
 
 

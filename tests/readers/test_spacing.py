@@ -24,7 +24,7 @@ def nrrd_with(path, voxels, lines):
 )
 def test_missing_or_placeholder_spacing_is_refused_with_the_mend(phantom, tmp_path, lines):
     path = nrrd_with(tmp_path / "scan.nrrd", phantom.scan.voxels, lines)
-    with pytest.raises(SpacingError, match=r"--spacing.*--scanner invenia"):
+    with pytest.raises(SpacingError, match=r'`spacing=.*`scanner="invenia"`'):
         shadowlayer.parse(shadowlayer.read(path))
     assert shadowlayer.read(path, spacing="0.5,0.2,0.9").spacing_mm == (0.9, 0.2, 0.5)
 
@@ -36,7 +36,7 @@ def test_nrrd_units_are_applied(phantom, tmp_path):
 
 def test_dots_per_inch_are_no_spacing(phantom, tmp_path):
     Image.fromarray(phantom.scan.voxels[0]).save(tmp_path / "a.jpg", dpi=(150, 150))
-    with pytest.raises(SpacingError, match="--spacing"):
+    with pytest.raises(SpacingError, match="`spacing"):
         shadowlayer.parse(shadowlayer.read(tmp_path / "a.jpg"))
     assert shadowlayer.read(tmp_path / "a.jpg", spacing=0.2).spacing_mm[1:] == (0.2, 0.2)
 
@@ -51,13 +51,13 @@ def test_given_spacing_is_measured_with_but_the_header_is_written_back(phantom, 
 
 @pytest.mark.parametrize("spacing", ["0.05,0.02,0.09", "500,200,900", "0.2", "0.2,0.2"])
 def test_spacing_that_cannot_fit_the_volume(scan_file, spacing):
-    with pytest.raises(SpacingError, match="--spacing|`spacing`"):
+    with pytest.raises(SpacingError, match="`spacing`"):
         shadowlayer.parse(shadowlayer.read(scan_file, spacing=spacing, depth_axis="+y"))
 
 
 @pytest.mark.parametrize("spacing", ["", "abc", "0", "-1", "nan", "inf", "1,2,3,4", "0.2,,0.3", "0,2 0,3", "0.02 cm"])
 def test_spacing_that_is_no_spacing(scan_file, spacing):
-    with pytest.raises(OptionError, match="--spacing"):
+    with pytest.raises(OptionError, match="`spacing"):
         shadowlayer.read(scan_file, spacing=spacing)
 
 

@@ -9,7 +9,7 @@ from pydicom import Dataset
 from shadowlayer.core.acquisition import Acquisition
 from shadowlayer.core.flags import Flag
 from shadowlayer.core.geometry import FileGrid
-from shadowlayer.errors import InputError
+from shadowlayer.errors import InputError, Option, SpacingError
 from shadowlayer.readers.decoded import Decoded, check_size
 from shadowlayer.readers.dicom import invenia
 from shadowlayer.readers.dicom.calibration import Calibration, calibrate
@@ -19,7 +19,7 @@ from shadowlayer.readers.dicom.identity import acquisition_of
 from shadowlayer.readers.dicom.pixels import grey_frames
 from shadowlayer.readers.dicom.sweep import Sweep, arrange
 from shadowlayer.readers.padding import banner_rows
-from shadowlayer.readers.spacing import INVENIA_RADIUS_MM
+from shadowlayer.readers.spacing import INVENIA_RADIUS_MM, PIXEL_REMEDY
 
 _MAX_FRAMES = 20_000
 
@@ -90,12 +90,12 @@ def _grid(sweep: Sweep, calibration: Calibration) -> FileGrid:
     return FileGrid(size, spacing, tuple(origin.tolist()), tuple(direction.ravel().tolist()))
 
 
-def _problem(sweep: Sweep, calibration: Calibration) -> str:
+def _problem(sweep: Sweep, calibration: Calibration) -> SpacingError:
     if len(sweep.frames) == 1:
-        return f"{calibration.problem}; give the size of a pixel in mm, as in --spacing 0.08"
+        return SpacingError(calibration.problem, *PIXEL_REMEDY)
     cause = sweep.problem if calibration.pixel_mm else calibration.problem
     pixel = ",".join(f"{mm:.6g}" for mm in calibration.pixel_mm) if calibration.pixel_mm else "WIDTH,HEIGHT"
-    return f"{cause}; if it is an even sweep, give --spacing {pixel},STEP in mm"
+    return SpacingError(f"{cause}; if it is an even sweep, give ", Option("spacing", f"{pixel},STEP"), " in mm")
 
 
 def _doubts(sweep: Sweep, header: Dataset) -> list[Flag]:
