@@ -1,13 +1,16 @@
 """Tissue layers and breast density from automated whole-breast ultrasound.
 
 Example:
+    >>> import shadowlayer
     >>> scan = shadowlayer.read("scan.nrrd")
     >>> result = shadowlayer.parse(scan)
-    >>> result.measurements.density_percent
-    >>> result.save("out/scan")
+    >>> 0 < result.measurements.density_percent < 100
+    True
+    >>> folder = result.save("out/scan")
 """
 
 from importlib import import_module
+from importlib.util import find_spec
 from typing import TYPE_CHECKING, Any
 
 from shadowlayer.errors import ShadowLayerError
@@ -52,6 +55,13 @@ _MODULES = {
 
 
 def __getattr__(name: str) -> Any:
-    if name not in _MODULES:
-        raise AttributeError(f"module 'shadowlayer' has no attribute {name!r}")
-    return getattr(import_module(f"shadowlayer.{_MODULES[name]}"), name)
+    if name in _MODULES:
+        return getattr(import_module(f"shadowlayer.{_MODULES[name]}"), name)
+    # Tools probe for names such as `__main__`, whose import would run the command line.
+    if name.isidentifier() and not name.startswith("_") and find_spec(f"shadowlayer.{name}"):
+        return import_module(f"shadowlayer.{name}")
+    raise AttributeError(f"module 'shadowlayer' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *__all__})

@@ -1,4 +1,4 @@
-"""How long work tells its caller where it stands."""
+"""How a long task reports its progress to its caller."""
 
 from collections.abc import Callable
 
@@ -7,4 +7,9 @@ Progress = Callable[[str, float], None]
 
 
 def silent(step: str, done: float) -> None:
-    """Report to nobody."""
+    """Discard a report of progress.
+
+    Args:
+        step: The name of the current step.
+        done: The share of it that is done, from 0 to 1.
+    """

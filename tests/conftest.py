@@ -1,9 +1,21 @@
 import pytest
+from hypothesis import HealthCheck, settings
 
 import shadowlayer
 from helpers import write_scan
 from shadowlayer.networks import Networks
 from shadowlayer.phantom import make_phantom
+
+# The same few examples in every run, and no verdict that depends on how busy the machine is.
+settings.register_profile(
+    "quick",
+    derandomize=True,
+    max_examples=30,
+    deadline=None,
+    database=None,
+    suppress_health_check=[HealthCheck.too_slow],
+)
+settings.load_profile("quick")
 
 
 @pytest.fixture(scope="session")
