@@ -6,7 +6,7 @@ import logging
 import os
 import pickle
 import sys
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import nullcontext
 from operator import itemgetter
 from pathlib import Path
@@ -18,7 +18,7 @@ from ignite.engine import Events
 from monai.engines import PrepareBatch, SupervisedTrainer
 from monai.handlers import TensorBoardStatsHandler
 from monai.inferers import Inferer
-from monai.transforms import Randomizable
+from monai.transforms import Compose, Randomizable, Transform
 from torch import Tensor, nn
 from torch.nn.parallel import DistributedDataParallel
 from torch.utils.data import DataLoader, Dataset
@@ -74,17 +74,44 @@ class TrainingInferer(Inferer):
 
 
 class SeededDataset(Dataset):
-    """An endless dataset whose item n depends on the seed and on n alone, however many workers or restarts."""
+    """An endless dataset whose item n depends on the seed and on n alone, however many workers or restarts.
 
-    def __init__(self, transform: Any, seed: int | Sequence[int]) -> None:
-        self.transform, self.seed = transform, seed
+    Args:
+        transform: Makes an item. A `Compose` is called on an empty dictionary, and anything else on n. Every
+            `Randomizable` in it draws from one stream of random numbers.
+        seed: One or more whole numbers from 0 up.
+
+    Example:
+        >>> from monai.transforms import Lambda, RandGaussianNoised
+        >>> noise = Compose([Lambda(lambda _: {"image": torch.zeros(1, 2, 2)}), RandGaussianNoised("image", prob=1)])
+        >>> dataset = SeededDataset(noise, seed=0)
+        >>> [torch.equal(dataset[7]["image"], dataset[n]["image"]) for n in (7, 8)]
+        [True, False]
+    """
+
+    def __init__(self, transform: Callable[[Any], Any], seed: int | Sequence[int]) -> None:
+        self.transform = transform
+        self.seed = seed
+        self._random_parts = [part for part in _parts_of(transform) if isinstance(part, Randomizable)]
 
     def __getitem__(self, index: int) -> Any:
         state = np.random.RandomState(np.append(self.seed, index))
-        for part in (self.transform, *vars(self.transform).values()):
-            if isinstance(part, Randomizable):
-                part.set_random_state(state=state)
-        return self.transform(index)
+        # `Compose.set_random_state` would seed a new generator for each transform, which costs more than most of them.
+        for part in self._random_parts:
+            part.R = state
+        return self.transform({} if isinstance(self.transform, Compose) else index)
+
+
+def _parts_of(holder: object) -> Iterator[object]:
+    """Every transform that `holder` is or holds, at any depth."""
+    if isinstance(holder, Transform | Randomizable):
+        yield holder
+        holder = vars(holder)
+    if isinstance(holder, dict):
+        holder = list(holder.values())
+    if isinstance(holder, list | tuple):
+        for part in holder:
+            yield from _parts_of(part)
 
 
 class _Numbers:
