@@ -13,7 +13,7 @@ from shadowlayer.layers.measurements import density_of_label_maps
 from shadowlayer.layers.parser import assemble
 from shadowlayer.networks import Networks
 from shadowlayer.phantom import Phantom, make_phantom
-from shadowlayer.phantom.looks import LOOKS
+from shadowlayer.phantom.presets import PRESET_NAMES
 from shadowlayer.resampling import resize_plane
 from shadowlayer_monai.metrics.scoring import mean_scores, score_volume
 
@@ -40,7 +40,7 @@ def main() -> None:
     parser.add_argument("--bundle")
     parser.add_argument("--first-seed", type=int, default=1000)
     parser.add_argument("--count", type=int, default=24)
-    parser.add_argument("--look", choices=LOOKS, default="plain")
+    parser.add_argument("--look", choices=PRESET_NAMES, default="plain")
     parser.add_argument("--shadowing-masses", type=int, default=0, help="add this many to each phantom")
     options = parser.parse_args()
     networks = Networks(options.bundle)

@@ -4,18 +4,17 @@ import numpy as np
 from scipy import fft, ndimage
 
 from shadowlayer.core.geometry import Triple
-from shadowlayer.phantom.looks import Look
 from shadowlayer.phantom.noise import Noise, power
+from shadowlayer.phantom.presets import ScannerPreset
 from shadowlayer.phantom.scanner import Scanner
 from shadowlayer.phantom.tissue import TissueFrame
 
 
 class CompoundingScanner(Scanner):
-    def __init__(
-        self, rng: np.random.Generator, noise: Noise, axes_mm: tuple[np.ndarray, ...], spacing_mm: Triple, look: Look
-    ) -> None:
-        sweep_mm, depth_mm, lateral_mm = axes_mm
-        super().__init__(rng, depth_mm, lateral_mm, spacing_mm, look)
+    def __init__(self, noise: Noise, depth_mm: np.ndarray, spacing_mm: Triple, preset: ScannerPreset) -> None:
+        super().__init__(noise, depth_mm, spacing_mm, preset)
+        rng = noise.rng
+        sweep_mm, lateral_mm = noise.axes_mm
         z, self.px_per_mm = depth_mm[:, None], 1 / np.array(spacing_mm[1:], np.float32)
         self.drift_px = rng.uniform(0.14, 0.22) * z * self.px_per_mm[1]
         # The beam is narrowest at the focus, and spreads below it as tissue takes the high frequencies.

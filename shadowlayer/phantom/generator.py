@@ -6,30 +6,48 @@ import numpy as np
 
 from shadowlayer.core.geometry import Triple
 from shadowlayer.core.scan import Scan
-from shadowlayer.errors import OptionError
-from shadowlayer.layers.measurements import density_of_label_maps
-from shadowlayer.phantom.anatomy import AnatomyBuilder
+from shadowlayer.errors import Option, OptionError
+from shadowlayer.phantom.anatomy import draw_anatomy
 from shadowlayer.phantom.compounding import CompoundingScanner
-from shadowlayer.phantom.looks import look_named
-from shadowlayer.phantom.noise import Noise
+from shadowlayer.phantom.lotion import Lotion, draw_lotion
+from shadowlayer.phantom.noise import Noise, SharedNoise, Stream
+from shadowlayer.phantom.presets import preset_named
 from shadowlayer.phantom.scanner import Scanner
+from shadowlayer.phantom.surgery import Implant, after_mastectomy, without_gland
 from shadowlayer.phantom.tissue import Tissue
+from shadowlayer.phantom.varied.anatomy import draw_varied_anatomy
+from shadowlayer.phantom.varied.tissue import VariedTissue
 from shadowlayer.progress import Progress, silent
 
 INVENIA_SHAPE = (348, 682, 865)
+"""The (sweep, depth, lateral) voxels of a full GE Invenia volume."""
 INVENIA_EXTENT_MM = (348 * 0.475674, 682 * 0.073, 865 * 0.2)
+"""The (sweep, depth, lateral) size of that volume."""
 DEFAULT_SHAPE = (154, 320, 320)
+"""A grid over the same extent that is quicker to simulate."""
+
+# The shares of `varied` seeds, chosen so that training meets each kind often. They are no prevalences.
+_BREAST_SHARES = {"glandular": 0.86, "fatty": 0.10, "mastectomy": 0.04}
+_IMPLANT_SHARE = 0.06
+_PLAIN_BREAST_SHARE = 0.10
 
 
 @dataclass(frozen=True, eq=False)
 class Phantom:
-    """A simulated scan and its truth, all on the scan's grid.
+    """A simulated scan and its truth, all on the scan's grid. Depths are measured from the top of the scan.
 
     Attributes:
-        boundaries_mm: Shape (3, sweep, lateral). A boundary may lie below the scan.
-        contact: Shape (sweep, lateral).
-        labels: Layers 1 to 4, and 0 where no tissue is seen.
+        scan: The 8-bit scan.
+        seed: The seed that made it.
+        boundaries_mm: Shape (3, sweep, lateral), ordered. A boundary may lie below the scan or behind an implant.
+            Where there is no gland, boundary 1 equals boundary 2.
+        contact: Shape (sweep, lateral). Tissue under lotion or in a shadow has contact.
+        labels: Shape (sweep, depth, lateral). Layers 1 to 4, and 0 where no tissue is seen, in lotion, and from an
+            implant's front downwards.
+        fibroglandular: 1 in the gland, which lies within layer 2.
         transmission: `uint8`; the share of the echo's amplitude that shadows leave, with 255 for all of it.
+        skin_mm: Shape (sweep, lateral). The skin's outer surface, and 0 where it touches the probe.
+        implant_mm: Shape (sweep, lateral). An implant's front, and infinite where there is none.
     """
 
     scan: Scan
@@ -39,10 +57,14 @@ class Phantom:
     labels: np.ndarray
     fibroglandular: np.ndarray
     transmission: np.ndarray
+    skin_mm: np.ndarray
+    implant_mm: np.ndarray
 
     @property
     def density_percent(self) -> float:
-        return density_of_label_maps(self.labels, self.fibroglandular)
+        """The fibroglandular voxels as a percentage of all voxels of layers 1 and 2."""
+        breast = sum(np.count_nonzero((frame == 1) | (frame == 2)) for frame in self.labels)
+        return float(100 * np.count_nonzero(self.fibroglandular) / max(breast, 1))
 
 
 def make_phantom(
@@ -52,45 +74,102 @@ def make_phantom(
     extent_mm: Triple = INVENIA_EXTENT_MM,
     look: str = "plain",
     shadowing_masses: int = 0,
+    breast: str | None = None,
+    implant: bool | None = None,
+    lotion_mm: float | None = None,
     progress: Progress = silent,
 ) -> Phantom:
-    """Simulate a whole-breast scan. `shape` and `extent_mm` are (sweep, depth, lateral).
+    """Simulate a whole-breast scan.
 
-    The seed and the extent decide the breast and the scanner's settings; the shape only decides how finely they
-    are sampled. `look` is one of `LOOKS`. `shadowing_masses` adds that many masses with a deep shadow behind them.
+    The seed and the extent decide the breast and the scanner's settings; the shape only decides how finely they are
+    sampled. Where `breast`, `implant` or `lotion_mm` is None, the `varied` preset draws it from the seed, and the
+    other presets give a glandular breast with no implant and no lotion.
+
+    Args:
+        seed: A number from 0.
+        shape: The voxels along (sweep, depth, lateral).
+        extent_mm: The size along (sweep, depth, lateral).
+        look: The scanner preset: `plain`, `faint`, `filtered`, `dated`, `compounded` or `varied`.
+        shadowing_masses: How many masses with a deep shadow to add.
+        breast: `glandular`, `fatty` or `mastectomy`.
+        implant: Whether there is an implant.
+        lotion_mm: The thickness of an even film of lotion. The breast beneath it stays the same.
+        progress: Called after each frame.
+
+    Returns:
+        The scan and its truth.
+
+    Raises:
+        OptionError: If an argument is out of range.
 
     Example:
-        >>> phantom = make_phantom(7, shape=INVENIA_SHAPE)
+        >>> phantom = make_phantom(7, shape=(2, 80, 80), look="varied", breast="fatty", lotion_mm=3)
+        >>> phantom.density_percent, float(phantom.skin_mm.max())
+        (0.0, 3.0)
     """
     if seed < 0 or shape[0] < 1 or min(shape[1:]) < 8 or not all(0 < size < np.inf for size in extent_mm):
         raise OptionError("a phantom needs a seed from 0, a positive extent, and frames of at least 8 x 8 voxels")
     if np.prod(shape, dtype=float) > 2 * np.prod(INVENIA_SHAPE):
         raise OptionError("a phantom may have at most twice the voxels of a full 865 x 682 x 348 volume")
-    chosen = look_named(look, seed)
+    if breast not in (None, *_BREAST_SHARES):
+        raise OptionError(Option("breast"), f" takes {', '.join(_BREAST_SHARES)}, not {breast!r}")
+    if lotion_mm is not None and not 0 <= lotion_mm < extent_mm[1]:
+        raise OptionError(Option("lotion_mm"), f" must be from 0 to less than the scan's depth, not {lotion_mm}")
+    preset = preset_named(look, seed)
     spacing_mm = (extent_mm[0] / shape[0], extent_mm[1] / shape[1], extent_mm[2] / shape[2])
     sweep, depth, lateral = (
-        (np.arange(n, dtype=np.float32) + 0.5) * mm for n, mm in zip(shape, spacing_mm, strict=True)
+        (np.arange(count, dtype=np.float32) + 0.5) * mm for count, mm in zip(shape, spacing_mm, strict=True)
     )
-    sweep, lateral = sweep - extent_mm[0] / 2, lateral - extent_mm[2] / 2
-    rng = np.random.default_rng(seed)
-    noise = Noise(rng, sweep, lateral)
-    anatomy = AnatomyBuilder(rng, noise, sweep, lateral, is_untidy=chosen.is_untidy).build(shadowing_masses)
-    tissue = Tissue(rng, noise, anatomy, (sweep, depth, lateral), chosen)
-    scanner = (
-        CompoundingScanner(rng, noise, (sweep, depth, lateral), spacing_mm, chosen)
-        if chosen.is_compounded
-        else Scanner(rng, depth, lateral, spacing_mm, chosen)
-    )
+    is_varied = look == "varied"
+    is_plain_breast = True
+    if is_varied:
+        kinds = Stream.KINDS.of(seed)
+        drawn_breast = str(kinds.choice(list(_BREAST_SHARES), p=list(_BREAST_SHARES.values())))
+        drawn_implant = kinds.uniform() < _IMPLANT_SHARE
+        is_plain_breast = kinds.uniform() < _PLAIN_BREAST_SHARE
+        breast = breast or drawn_breast
+        implant = drawn_implant if implant is None else implant
+    source = SharedNoise if is_varied else Noise
+    noise = source(np.random.default_rng(seed), sweep - extent_mm[0] / 2, lateral - extent_mm[2] / 2)
 
+    if is_plain_breast:
+        anatomy = draw_anatomy(noise, shadowing_masses)
+    else:
+        anatomy = draw_varied_anatomy(noise, extent_mm[1], shadowing_masses)
+    if breast == "fatty":
+        anatomy = without_gland(anatomy)
+    elif breast == "mastectomy":
+        anatomy = after_mastectomy(anatomy, noise.fork(Stream.MASTECTOMY.of(seed)))
+    additions: list[Implant | Lotion] = []
+    if implant:
+        lens = Implant(anatomy, noise.fork(Stream.IMPLANT.of(seed)), depth)
+        anatomy = lens.anatomy
+        additions.append(lens)
+    skin_mm = np.zeros(anatomy.contact.shape, np.float32)
+    if is_varied:
+        anatomy, skin_mm = draw_lotion(anatomy, noise.fork(Stream.LOTION_SHAPE.of(seed)))
+    if lotion_mm is not None:
+        skin_mm[:] = lotion_mm
+    if skin_mm.any():
+        additions.append(Lotion(skin_mm, noise.fork(Stream.LOTION_ECHOES.of(seed)), depth))
+    tissue = (Tissue if is_plain_breast else VariedTissue)(anatomy, noise, depth, preset)
+    scanner = (CompoundingScanner if preset.is_compounded else Scanner)(noise, depth, spacing_mm, preset)
+
+    boundaries_mm = anatomy.boundaries_mm + skin_mm
+    implant_mm = anatomy.implant_mm + skin_mm
     contact = anatomy.contact > 0.4
+    z = depth[:, None]
     voxels, labels, fibroglandular, transmission = (np.empty(shape, np.uint8) for _ in range(4))
     for index in range(shape[0]):
         frame = tissue.frame(index)
+        for addition in additions:
+            frame = addition.added_to(frame, index)
         voxels[index], transmitted = scanner.image(frame, anatomy.contact[index])
         transmission[index] = np.rint(255 * transmitted)
-        layers = 1 + (depth[:, None] >= anatomy.boundaries_mm[:, index, None]).sum(axis=0, dtype=np.uint8)
-        labels[index] = layers * (scanner.field_of_view & contact[index])
+        layers = 1 + (z >= boundaries_mm[:, index, None]).sum(axis=0, dtype=np.uint8)
+        is_tissue = scanner.field_of_view & contact[index] & (z >= skin_mm[index]) & (z < implant_mm[index])
+        labels[index] = layers * is_tissue
         fibroglandular[index] = frame.fibroglandular & (labels[index] == 2)
         progress("Simulating", (index + 1) / shape[0])
     scan = Scan.from_array(voxels, spacing_mm, name=f"phantom-{seed:04d}")
-    return Phantom(scan, seed, anatomy.boundaries_mm, contact, labels, fibroglandular, transmission)
+    return Phantom(scan, seed, boundaries_mm, contact, labels, fibroglandular, transmission, skin_mm, implant_mm)

@@ -4,49 +4,36 @@ import numpy as np
 from scipy import ndimage
 
 from shadowlayer.core.geometry import Triple
-from shadowlayer.phantom.looks import Look
-from shadowlayer.phantom.noise import power, smoothstep
+from shadowlayer.phantom.noise import Noise, power, smoothstep
+from shadowlayer.phantom.presets import ScannerPreset
 from shadowlayer.phantom.tissue import TissueFrame
-
-_COMPOUNDED_ANGLES = 3
 
 
 class Scanner:
     """One scanner's settings. It images the frames of a sweep in order, since neighbours share their speckle."""
 
-    def __init__(
-        self, rng: np.random.Generator, depth_mm: np.ndarray, lateral_mm: np.ndarray, spacing_mm: Triple, look: Look
-    ) -> None:
+    def __init__(self, noise: Noise, depth_mm: np.ndarray, spacing_mm: Triple, preset: ScannerPreset) -> None:
+        rng = noise.rng
         uniform = rng.uniform
         z = depth_mm[:, None]
-        beam_mm = look.beam_scale * np.array([uniform(0.4, 0.8), uniform(0.1, 0.19), uniform(0.22, 0.5)])
+        beam_mm = preset.beam_scale * np.array([uniform(0.4, 0.8), uniform(0.1, 0.19), uniform(0.22, 0.5)])
         self.psf_px = beam_mm[1:] / spacing_mm[1:]
         self.penumbra_px = uniform(0.7, 2.0) / spacing_mm[2]
         self.frame_overlap = float(np.exp(-((spacing_mm[0] / beam_mm[0]) ** 2) / 2))
         # A voxel larger than the beam averages several speckle cells.
         cells = np.prod(np.maximum(1, spacing_mm[1:] / (2 * beam_mm[1:])))
-        self.speckle_contrast = float(uniform(0.5, 0.85) / np.sqrt(cells))
+        self.speckle_contrast = preset.speckle_scale * float(uniform(0.5, 0.85) / np.sqrt(cells))
         self.fat_grey, self.range_db = uniform(0.3, 0.46), uniform(38, 56)
-        self.haze = power(uniform(-15, -7) + look.haze_db + uniform(0, 0.2) * (z.clip(None, 35) - 30))
-        self.gain_db = uniform(0, 3) * np.exp(-(((z - uniform(10, 28)) / 10) ** 2))
+        self.haze = power(uniform(-15, -7) + preset.haze_db + uniform(0, 0.2) * (z.clip(None, 35) - 30))
+        self.gain_db = uniform(0, 3) * np.exp(-(((z - uniform(10, 28)) / 10) ** 2)) + preset.gain_db_per_mm * z
         self.reverberation = power(uniform(-6, 9)) * np.exp(-(((z - uniform(3.1, 3.9)) / 0.18) ** 2))
         ringing_db = uniform(2, 5) * np.cos(2 * np.pi * z / uniform(0.9, 1.8))
         self.air = power(uniform(9, 18) + ringing_db - 22 * z / uniform(3, 7))
         self.air_haze = float(power(uniform(-12, 1)))
-        self.field_of_view = self._wedges(rng, z, lateral_mm)
-        self.focal_steps = 0.05 * (z / uniform(9, 14) % 1 - 0.5) if look.is_filtered else None
-        self.angles, self.ghost, self.filter_share = _COMPOUNDED_ANGLES, 0.0, 0.0
-        self.tail, self.tail_px = 0.0, 1.0
-        self.is_dated = look.is_dated
-        if look.is_dated:
-            self.gain_db, self.speckle_contrast = self.gain_db - 0.25 * z, 1.2 * self.speckle_contrast
-            self.angles, self.ghost = 1, 0.15
-        if look.is_rough:
-            self.angles = int(rng.choice([1, _COMPOUNDED_ANGLES], p=[0.25, 0.75]))
-            self.gain_db = self.gain_db + uniform(-0.18, 0.12) * z
-            self.ghost = float(power(uniform(-26, -8)))
-            self.filter_share = float(np.clip(uniform(-1, 1.2), 0, 1))
-            self.tail, self.tail_px = float(power(uniform(-14, -2))), uniform(1.5, 8) / spacing_mm[1]
+        self.field_of_view = self._wedges(rng, z, noise.axes_mm[1])
+        self.focal_steps = 0.05 * (z / uniform(9, 14) % 1 - 0.5) if preset.has_focal_zones else 0
+        self.late_echo_px = preset.late_echo_mm / spacing_mm[1]
+        self.preset = preset
         self._rng = rng.spawn(1)[0]
         self._scatterers = self._draw_scatterers()
 
@@ -58,7 +45,7 @@ class Scanner:
 
     def _draw_scatterers(self) -> np.ndarray:
         """Real and imaginary amplitudes of the unresolved scatterers in each voxel, as seen from each angle."""
-        return self._rng.standard_normal((2 * self.angles, *self.field_of_view.shape), dtype=np.float32)
+        return self._rng.standard_normal((2 * self.preset.angles, *self.field_of_view.shape), dtype=np.float32)
 
     def _next_scatterers(self) -> np.ndarray:
         self._scatterers *= self.frame_overlap
@@ -73,31 +60,35 @@ class Scanner:
 
     def image(self, tissue: TissueFrame, contact: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The next frame's `uint8` grey values and its true transmission: amplitude, with 1 for no shadow."""
+        preset = self.preset
         shadow_db = ndimage.gaussian_filter1d(tissue.shadow_db, self.penumbra_px, axis=1)
         coupling, air, haze = self._at_the_skin(contact)
-        received = tissue.scatter * power(self.gain_db - tissue.absorbed_db - shadow_db) * coupling
-        if self.tail:  # Echoes that bounce about in the tissue arrive late, and from beside the beam.
-            received += self.tail * ndimage.gaussian_filter1d(self._late(received), self.penumbra_px, axis=1)
-        if self.ghost:  # An echo that bounces off the probe comes back once more, from twice the depth.
-            received += self.ghost * received[np.arange(len(received)) // 2]
+        gain = power(self.gain_db - tissue.absorbed_db - shadow_db)
+        received = tissue.scatter * gain * coupling
+        if preset.late_echo:  # Echoes that bounce about in the tissue arrive late, and from beside the beam.
+            received += preset.late_echo * ndimage.gaussian_filter1d(self._late(received), self.penumbra_px, axis=1)
+        if preset.ghost:  # An echo that bounces off the probe comes back once more, from twice the depth.
+            received += preset.ghost * received[np.arange(len(received)) // 2]
         received += 0.5 * haze
         mean = ndimage.gaussian_filter(received, self.psf_px / np.sqrt(2))
         echo = mean + self.speckle_contrast * (self._speckled(received) - mean)
         echo += 0.5 * haze + air * self.air + self.reverberation
+        if tissue.haze.any():
+            echo += ndimage.uniform_filter1d(tissue.haze * gain * coupling, int(2 * self.penumbra_px) | 1, axis=1)
         grey = self.fat_grey + 10 * np.log10(np.maximum(echo, 1e-6)) / self.range_db
-        if self.is_dated:
+        if preset.has_power_law:
             grey = 0.7 * self.fat_grey * np.maximum(echo, 0) ** 0.35
-        if self.focal_steps is not None:
+        if preset.filter_share == 1:
             grey = self._filtered(grey + self.focal_steps)
-        elif self.filter_share:
-            grey += self.filter_share * (self._filtered(grey) - grey)
+        elif preset.filter_share:
+            grey += preset.filter_share * (self._filtered(grey) - grey)
         pixels = np.rint(255 * grey.clip(0, 1) * self.field_of_view).astype(np.uint8)
         return pixels, np.sqrt(power(-shadow_db.clip(0)) * coupling)
 
     def _late(self, received: np.ndarray) -> np.ndarray:
         from scipy.signal import lfilter  # Slow to import, and few looks need it.
 
-        return lfilter([1 / self.tail_px], [1, -np.exp(-1 / self.tail_px)], received, axis=0)
+        return lfilter([1 / self.late_echo_px], [1, -np.exp(-1 / self.late_echo_px)], received, axis=0)
 
     def _filtered(self, grey: np.ndarray) -> np.ndarray:
         """Flatten weak detail, which is mostly speckle, and lift strong detail; then an S-shaped grey scale."""

@@ -1,0 +1,1 @@
+"""The breasts of the `varied` scanner preset, which are drawn to pass for real whole-breast scans."""
