@@ -63,6 +63,9 @@ LAYERS = ModelKind("models", "layers/1", ("layers/2",))
 SHADOWS = ModelKind("models/shadows", "shadows/1")
 """The network that estimates acoustic shadows."""
 
+SCREENING = ModelKind("models/screening", "screening/1")
+"""The network that says what an image shows. It always comes from the shipped bundle, whichever parses the scan."""
+
 
 @dataclass(frozen=True)
 class ModelIdentity:

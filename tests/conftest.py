@@ -1,8 +1,10 @@
+import tarfile
+
 import pytest
 from hypothesis import HealthCheck, settings
 
 import shadowlayer
-from helpers import write_scan
+from helpers import ROOT, write_scan
 from shadowlayer.networks import Networks
 from shadowlayer.phantom import make_phantom
 
@@ -37,3 +39,21 @@ def result(phantom, network):
 @pytest.fixture
 def scan_file(phantom, tmp_path):
     return write_scan(tmp_path / "in/scan.nrrd", phantom.scan)
+
+
+def unpacked(name, folder):
+    with tarfile.open(ROOT / "tests/released" / name) as archive:
+        archive.extractall(folder, filter="data")
+    return folder
+
+
+@pytest.fixture
+def released(tmp_path):
+    """A fresh copy of the results, cohort, scene and cases that 0.4.0 stored. tests/released/README.md lists them."""
+    return unpacked("results-0.4.0.tar.xz", tmp_path / "released")
+
+
+@pytest.fixture(scope="session")
+def released_bundles(tmp_path_factory):
+    """The bundles and the stopped run that 0.4.0 stored. Copy one before you change it."""
+    return unpacked("bundles-0.4.0.tar.xz", tmp_path_factory.mktemp("released"))
