@@ -51,6 +51,8 @@ class Measurements:
     shadowed_percent: float
     uncertainty_mm: float | None
     warnings: tuple[str, ...]
+    flags: tuple[str, ...] = ()
+    density_interval_percent: tuple[float, float] | None = None
     corrected: bool = False
     automatic_density_percent: float | None = None
     density_before_exclusion_percent: float | None = None
