@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 import numpy as np
+from scipy import ndimage
 
 from shadowlayer.phantom.anatomy import Anatomy, draw_contact
 from shadowlayer.phantom.noise import Noise, log_uniform, power, smoothstep
@@ -36,9 +37,10 @@ def draw_lotion(anatomy: Anatomy, noise: Noise) -> tuple[Anatomy, np.ndarray]:
         for (outward_mm, half_mm), chance in zip(edges, (0.75, 0.75, 0.25, 0.25), strict=True):
             if uniform() < chance:
                 rounding_mm = uniform(0, 14) * (noise.x**2 + noise.y**2 - outward_mm**2) / 83**2
-                inside_mm = uniform(0.8, 1.05) * half_mm - outward_mm - rounding_mm + 3 * noise.map(70)
-                share = (1 - inside_mm / uniform(9, 30)).clip(0, 1.15)
-                skin_mm = np.maximum(skin_mm, uniform(3, 11) * share ** uniform(1.1, 2.4))
+                inside_mm = uniform(0.75, 1.05) * half_mm - outward_mm - rounding_mm + 3 * noise.map(70)
+                wedge_mm = uniform(3, 11)
+                share = (1 - inside_mm / uniform(wedge_mm + 5, 32)).clip(0, 1.1)
+                skin_mm = np.maximum(skin_mm, wedge_mm * share ** uniform(1.3, 2.3))
                 contact = contact * smoothstep(inside_mm / uniform(1, 4) + 1)
         anatomy = replace(anatomy, contact=contact)
     if uniform() < _FILM_SHARE:
@@ -94,8 +96,12 @@ class Lotion:
         slope = np.abs(np.gradient(skin_mm, lateral_mm)).clip(0, 1.5)
         band_mm = self._entry_mm * (1 + 2 * slope)  # A wide beam meets slanting skin over a range of depths.
         entry = smoothstep(1 - np.abs(under_skin_mm - band_mm) / band_mm) * power(self._entry_db[index])
+        scatter = tissue.scatter.take(source)
+        # Slanting skin refracts the beam, which blurs what lies under it.
+        window = (int(1 / row_mm) | 1, int(2 / (lateral_mm[1] - lateral_mm[0])) | 1)
+        scatter += slope.clip(0, 1) * (ndimage.uniform_filter(scatter, window).clip(0) - scatter)
         return TissueFrame(
-            scatter=np.where(in_lotion, lotion, tissue.scatter.take(source) + entry * skin_mm.clip(0, 1)),
+            scatter=np.where(in_lotion, lotion, scatter + entry * skin_mm.clip(0, 1)),
             absorbed_db=tissue.absorbed_db.take(source)
             + self._slant_loss_db * slope * smoothstep(under_skin_mm / 3 - 1.3),
             shadow_db=tissue.shadow_db.take(source) * ~in_lotion,

@@ -19,6 +19,9 @@ class ScannerPreset:
         boundary_db: Added to the line on boundary 1.
         deep_lines_db: Added to the lines above and below the muscle.
         haze_db: Added to the noise floor.
+        haze_db_per_mm: Added to the noise floor's rise with depth.
+        grey_shift: Added to the grey of fat, on a scale from 0 to 1.
+        contrast: Divides the dynamic range.
         beam_scale: Multiplies the width of the point-spread function.
         angles: How many angles are compounded.
         speckle_scale: Multiplies the contrast of the speckle.
@@ -38,6 +41,9 @@ class ScannerPreset:
     boundary_db: float = 0
     deep_lines_db: float = 0
     haze_db: float = 0
+    haze_db_per_mm: float = 0
+    grey_shift: float = 0
+    contrast: float = 1
     beam_scale: float = 1
     angles: int = 3
     speckle_scale: float = 1
@@ -100,19 +106,22 @@ def _varied(rng: np.random.Generator) -> ScannerPreset:
         fascia_db=uniform(-6, 4),
         boundary_db=uniform(-8, 0),
         deep_lines_db=uniform(-6, 1),
-        haze_db=uniform(-9, 2),
-        beam_scale=log_uniform(rng, 0.6, 1.4),
-        angles=1,  # Weaker speckle from one angle looks like that of three, in a third of the time.
-        speckle_scale=uniform(0.65, 1.15),
+        haze_db=uniform(-6, 3),
+        beam_scale=log_uniform(rng, 0.55, 1.3),
+        angles=1 if uniform() < 0.12 else 2,
+        grey_shift=uniform(-0.1, 0.01),
+        contrast=uniform(0.95, 1.3),
+        haze_db_per_mm=uniform(-0.35, 0.05),
+        speckle_scale=uniform(0.7, 1.15),
         gain_db_per_mm=uniform(-0.08, 0.08),
     )
-    if uniform() < 0.55:
+    if uniform() < 0.6:
         return preset
     return replace(
         preset,
         gain_db_per_mm=uniform(-0.18, 0.12),
-        ghost=float(power(uniform(-26, -9))),
-        late_echo=float(power(uniform(-14, -3))),
+        ghost=float(power(uniform(-28, -10))),
+        late_echo=float(power(uniform(-18, -5))),
         late_echo_mm=uniform(1.5, 8),
-        filter_share=min(max(uniform(-1, 1.2), 0), 1),
+        filter_share=min(max(uniform(-1, 1.1), 0), 1) * preset.angles / 2,
     )

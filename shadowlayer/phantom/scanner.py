@@ -23,8 +23,10 @@ class Scanner:
         # A voxel larger than the beam averages several speckle cells.
         cells = np.prod(np.maximum(1, spacing_mm[1:] / (2 * beam_mm[1:])))
         self.speckle_contrast = preset.speckle_scale * float(uniform(0.5, 0.85) / np.sqrt(cells))
-        self.fat_grey, self.range_db = uniform(0.3, 0.46), uniform(38, 56)
+        self.fat_grey = uniform(0.3, 0.46) + preset.grey_shift
+        self.range_db = uniform(38, 56) / preset.contrast
         self.haze = power(uniform(-15, -7) + preset.haze_db + uniform(0, 0.2) * (z.clip(None, 35) - 30))
+        self.haze *= power(preset.haze_db_per_mm * (z.clip(20, 40) - 20))
         self.gain_db = uniform(0, 3) * np.exp(-(((z - uniform(10, 28)) / 10) ** 2)) + preset.gain_db_per_mm * z
         self.reverberation = power(uniform(-6, 9)) * np.exp(-(((z - uniform(3.1, 3.9)) / 0.18) ** 2))
         ringing_db = uniform(2, 5) * np.cos(2 * np.pi * z / uniform(0.9, 1.8))
@@ -74,7 +76,8 @@ class Scanner:
         echo = mean + self.speckle_contrast * (self._speckled(received) - mean)
         echo += 0.5 * haze + air * self.air + self.reverberation
         if tissue.haze.any():
-            echo += ndimage.uniform_filter1d(tissue.haze * gain * coupling, int(2 * self.penumbra_px) | 1, axis=1)
+            haze = ndimage.uniform_filter1d(tissue.haze * gain * coupling, int(3 * self.penumbra_px) | 1, axis=1)
+            echo += haze * (1 + 0.13 * self._scatterers[0])  # With a little electronic noise.
         grey = self.fat_grey + 10 * np.log10(np.maximum(echo, 1e-6)) / self.range_db
         if preset.has_power_law:
             grey = 0.7 * self.fat_grey * np.maximum(echo, 0) ** 0.35

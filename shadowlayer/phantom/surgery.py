@@ -51,13 +51,13 @@ class Implant:
         is_under_muscle = uniform() < 0.5
         pocket_mm = anatomy.boundaries_mm[2 if is_under_muscle else 1]
         centre_mm = uniform(-0.25, 0.25, 2) * noise.half_mm
-        radius = noise.distance_mm(centre_mm) / uniform(48, 80) + 0.02 * noise.map(40)
+        radius = noise.distance_mm(centre_mm) / uniform(52, 88) + 0.02 * noise.map(40)
         lens = np.sqrt((1 - radius**2).clip(0))
         cover_mm = uniform(0.1, 0.38) * min(float(2 * depth_mm.mean()), 50) + 3 * is_under_muscle
         dome_mm = anatomy.dermis_mm + cover_mm + uniform(0, 8) * radius**2 + uniform(0.1, 1.1) * noise.map(28)
         dome_mm = np.clip(dome_mm, anatomy.dermis_mm + 2, pocket_mm)
         front_mm = pocket_mm + (1 - (1 - lens) ** 2) * (dome_mm - pocket_mm)
-        self._back_mm = np.maximum(front_mm + uniform(16, 50) * lens, pocket_mm).astype(np.float32)
+        self._back_mm = np.maximum(front_mm + uniform(18, 50) * lens, pocket_mm + 8 * lens).astype(np.float32)
         self.anatomy = replace(
             _moved(anatomy, noise, pocket_mm, front_mm, self._back_mm),
             implant_mm=np.where(lens > 0, np.minimum(front_mm, self._back_mm), np.inf).astype(np.float32),

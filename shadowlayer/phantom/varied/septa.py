@@ -10,7 +10,6 @@ from shadowlayer.phantom.noise import Noise, log_uniform, power, smoothstep
 from shadowlayer.phantom.presets import ScannerPreset
 
 _WALL_KINDS = 251
-_SAMPLES_PER_SHEET = 5
 
 
 class Lobules:
@@ -27,14 +26,16 @@ class Lobules:
         uniform = rng.uniform
         self._depth_mm = depth_mm
         self._floor_mm = floor_mm
-        self._tiers = float(np.clip(round(float(floor_mm.mean())) / log_uniform(rng, 2.6, 7), 1.5, 8))
+        height_mm = log_uniform(rng, 2.8, 8)
+        self._tiers = float(np.clip(round(float(floor_mm.mean())) / height_mm, 1.5, 7))
         self._crowding = uniform(1, 1.9)
-        width_mm = uniform(13, 32)
+        width_mm = uniform(10, 22) + 2.5 * height_mm
         self._y = (noise.y + 3 * noise.map(20)) / width_mm
         self._x = (noise.x + 3 * noise.map(20)) / width_mm
         self._slant = uniform(-0.5, 0.5) * self._x + uniform(0.1, 0.5) * noise.map(50)
-        self._wall_db = uniform(7, 17) if uniform() < 0.8 else uniform(-3, 8)
-        self._wall_mm = uniform(0.1, 0.26)
+        self._wall_db = uniform(10, 17.5) if uniform() < 0.8 else uniform(-3, 9)
+        self._patchiness_db = uniform(1, 5)
+        self._wall_mm = uniform(0.11, 0.27)
         self._kinds = power(uniform(2, 5) * rng.standard_normal(_WALL_KINDS).clip(None, 1))
         self._kinds *= rng.random(_WALL_KINDS) > uniform(0, 0.35)
         self._level_db = uniform(0.2, 1.1) * rng.standard_normal(256, dtype=np.float32)
@@ -42,12 +43,13 @@ class Lobules:
         self._seeds = rng.spawn(1)[0].uniform(-1, 1, (int(4 * half.prod() * (self._tiers + 1)), 3))
         self._seeds = (self._seeds * (*half, (self._tiers + 1) / 2) + (0, 0, self._tiers / 2)).astype(np.float32)
 
-    def frame(self, index: int, bend: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def frame(self, index: int, bend: np.ndarray, patches: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Cut one frame through the lobules.
 
         Args:
             index: The frame's number.
             bend: A smooth field of shape (depth, lateral), which curves the walls.
+            patches: Another, which makes them fade in places.
 
         Returns:
             Each lobule's own level in dB, and the power of the walls, both of shape (depth, lateral).
@@ -55,19 +57,21 @@ class Lobules:
         floor_mm = self._floor_mm[index]
         rows = int(np.searchsorted(self._depth_mm, floor_mm.max())) + 2
         share = self._depth_mm[:rows, None] / floor_mm
-        tier = self._tiers * share**self._crowding + 0.14 * bend[:rows]
+        tier = self._tiers * share**self._crowding + 0.17 * bend[:rows]
         tier += np.sin(np.pi * share.clip(0, 1)) * self._slant[index].clip(-1, 1)
         cells = np.zeros(bend.shape, np.int32)
         cells[:rows] = self._nearest_seed(index, tier.astype(np.float32))
-        # A wall gets one voxel in each scan line that crosses it, so steep walls are faint, as they are in life.
         upper = cells[: rows - 1][: len(cells) - 1]
         lower = cells[1:rows]
         row, line = np.nonzero(upper != lower)
         row_mm = 2 * float(self._depth_mm[0])
         walls = np.zeros(bend.shape, np.float32)
         kinds = self._kinds[(upper[row, line] + 1) * (lower[row, line] + 1) % _WALL_KINDS]
-        walls[row, line] = kinds * power(self._wall_db) * 2.5 * self._wall_mm / row_mm
+        fading = (patches[row, line] + 1.5 * share[row, line] - 0.5).clip(None, 0.3)
+        walls[row, line] = kinds * power(self._wall_db + self._patchiness_db * fading) * 2.5 * self._wall_mm / row_mm
         walls[:rows] = ndimage.gaussian_filter1d(walls[:rows], self._wall_mm / row_mm, axis=0, truncate=2)
+        # Steep walls, which do not go on in the next scan line, turn their echo away from the probe.
+        walls[:, 1:-1] = np.minimum(walls[:, 1:-1], 0.25 * walls[:, 1:-1] + 0.7 * (walls[:, :-2] + walls[:, 2:]))
         return self._level_db.take(cells), walls
 
     def _nearest_seed(self, index: int, tier: np.ndarray) -> np.ndarray:
@@ -123,10 +127,14 @@ class WornSheets:
         self._add(first, uniform(8, 16) + preset.boundary_db, has_gland)
         self._add(anatomy.gland_floor_mm, uniform(3, 14), has_gland)
         self._add(second, uniform(13, 19) + deep_db, 1)
-        self._add(third, uniform(7, 17) + deep_db, 1 - 0.5 * anatomy.rib)
-        self._add(anatomy.rib_top_mm + 0.3, uniform(6, 18) + deep_db, anatomy.rib, thickness_mm=uniform(0.5, 1.6))
+        self._add(third, uniform(4, 15) + deep_db, 1 - 0.5 * anatomy.rib)
+        self._add(anatomy.rib_top_mm + 0.3, uniform(3, 16) + deep_db, anatomy.rib, thickness_mm=uniform(0.5, 1.6))
         self._add(
-            anatomy.pleura_mm, uniform(12, 22) + deep_db, 1 - anatomy.rib, thickness_mm=uniform(0.4, 1.3), patchy_db=1.3
+            anatomy.pleura_mm,
+            uniform(9, 19) + deep_db + 3.5 * noise.map(30).clip(None, 0.7),
+            1 - anatomy.rib,
+            thickness_mm=uniform(0.4, 1.3),
+            patchy_db=1.3,
         )
         # Septa stacked on the muscle, which cross and so enclose flat lenses of fat.
         stack_mm = uniform(1.5, 9)
@@ -135,16 +143,17 @@ class WornSheets:
             septum_mm = floor - height * np.minimum(stack_mm, 0.55 * floor)
             self._add(septum_mm, uniform(9, 17), in_fat(septum_mm))
         # Further lines run with the boundaries, in every layer.
-        for top, bottom in pairwise((dermis, floor, third, anatomy.pleura_mm)):
+        layers = pairwise((dermis, floor, third, anatomy.pleura_mm))
+        for (top, bottom), brightest_db in zip(layers, (15, 14, 10), strict=True):
             for _ in range(noise.rng.integers(4)):
                 share = uniform(0.1, 0.9) + uniform(0.03, 0.2) * noise.map(uniform(20, 60))
-                self._add(top + share * (bottom - top), uniform(4, 15), np.abs(share - 0.5) < 0.5)
+                self._add(top + share * (bottom - top), brightest_db - uniform(0, 10), np.abs(share - 0.5) < 0.5)
         self._depth_mm, self._thickness_mm, self._strength = np.array(self._sheets, np.float32).swapaxes(0, 1)
 
     def _add(
         self,
         depth_mm: np.ndarray,
-        level_db: float,
+        level_db: np.ndarray | float,
         where: np.ndarray | float,
         *,
         thickness_mm: float | None = None,
@@ -165,10 +174,11 @@ class WornSheets:
     def reflections(self, index: int) -> np.ndarray:
         """Return the sheets' power in a frame, of shape (depth, lateral)."""
         lines = self._depth_mm.shape[-1]
-        samples = max(_SAMPLES_PER_SHEET, int(0.7 / self._row_mm))
-        offsets = np.linspace(-0.4, 0.4, samples, dtype=np.float32)[:, None, None]
+        samples = int(np.clip(1.1 / self._row_mm, 7, 32))
+        offsets = np.linspace(-0.6, 0.6, samples, dtype=np.float32)[:, None, None]
+        profile = np.exp(-6 * offsets**2)
         depth_mm = self._depth_mm[:, index] + offsets * self._thickness_mm[:, index]
         voxel = (depth_mm / self._row_mm).astype(np.intp).clip(0, self._rows) * lines + np.arange(lines)
-        weights = np.broadcast_to(self._strength[:, index] / (samples * self._row_mm), voxel.shape)
+        weights = self._strength[:, index] * profile / (profile.sum() * self._row_mm)
         reflected = np.bincount(voxel.ravel(), weights.ravel(), (self._rows + 1) * lines)
         return reflected.reshape(-1, lines)[:-1].astype(np.float32)
