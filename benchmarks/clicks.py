@@ -81,7 +81,7 @@ def worst_place(depth_mm: np.ndarray, truth: np.ndarray, clicked: Clicks, patch:
 def interpolated(result: Result, index: int, truth: np.ndarray, clicks: Clicks) -> np.ndarray:
     depth_mm, places = result.surfaces.depth_mm[index], np.unique(clicks, axis=0)
     kernel = Kernel(depth_mm.shape, places, SMOOTH_MM / np.array(result.scan.spacing_mm[::2]))
-    weights = np.linalg.solve(kernel.between_places, (truth - depth_mm)[*places.T])
+    weights = np.linalg.solve(kernel.between(slice(None), slice(None)), (truth - depth_mm)[*places.T])
     return (depth_mm + kernel.sum(weights)).clip(0, result.scan.extent_mm[1])
 
 

@@ -1,1 +1,1 @@
-"""A person's corrections: pinned boundaries and painted voxels."""
+"""A person's corrections: pinned boundaries and painted voxels, and the solver that follows the pins."""

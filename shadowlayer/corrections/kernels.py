@@ -1,4 +1,7 @@
-"""Carrying values from a few places to a whole map. Places are (n, 2), in frames and columns, and may be fractions."""
+"""Interpolating values from a few positions to a whole (sweep, lateral) map.
+
+Positions are (n, 2) fractional indices of scan lines, as `pins.grid_positions` gives them.
+"""
 
 from collections.abc import Sequence
 from functools import cached_property
@@ -6,89 +9,152 @@ from functools import cached_property
 import numpy as np
 from scipy import ndimage
 
-_FIT_COLUMNS = 2.3
-_BROAD_ROUNDS, _EXACT_ROUNDS = 3, 60
-_EXACT_MM = 0.005
-_BLOCK_ROWS = 32
+# Meeting the pins. These were set by eye.
+_FIT_LINES = 2.3  # The length of the kernel that removes most of the residual.
+_SMOOTH_ROUNDS = 3  # How often it is applied.
+_EXACT_ROUNDS = 60  # The most iterations on the four scan lines around each pin, which remove the rest.
+_TOLERANCE_MM = 0.005  # A smaller residual counts as none.
+
+_BLOCK_ROWS = 32  # Strokes give thousands of positions, and this many rows of their covariance stay in the cache.
 
 
 class Kernel:
-    """A Matérn 3/2 kernel along each axis. Being a product, it spreads any number of places by one matrix product."""
+    """A Matérn 3/2 kernel along each axis. Being separable, it spreads any number of values by one matrix product.
 
-    def __init__(self, shape: tuple[int, ...], places: np.ndarray, lengths: np.ndarray) -> None:
+    Args:
+        shape: Of the map, (sweep, lateral).
+        positions: (n, 2): where the values are known.
+        lengths: (2,): the length scale along each axis, in scan lines.
+    """
+
+    def __init__(self, shape: tuple[int, ...], positions: np.ndarray, lengths: np.ndarray) -> None:
         steps = np.sqrt(3) / lengths
-        self._places = np.ascontiguousarray((places * steps).T, np.float32)
-        self._across, self._along = (
-            _matern((np.arange(count) * step).astype(np.float32), at)
-            for count, step, at in zip(shape, steps, self._places, strict=True)
+        self._positions = np.ascontiguousarray((positions * steps).T, np.float32)
+        self._along_sweep, self._along_probe = (
+            _matern((np.arange(count) * step).astype(np.float32), coordinates)
+            for count, step, coordinates in zip(shape, steps, self._positions, strict=True)
         )
 
-    @property
-    def between_places(self) -> np.ndarray:
-        return self.between(slice(None), slice(None))
-
     def between(self, some: slice, others: slice) -> np.ndarray:
-        """Between some of its places and others."""
-        frames, columns = (_matern(at[some], at[others]) for at in self._places)
-        return frames * columns
+        """Evaluate the kernel between its own positions.
+
+        Args:
+            some: The positions that give the rows.
+            others: The positions that give the columns.
+
+        Returns:
+            `float32`, (some, others).
+        """
+        sweep, lateral = self._positions
+        return _matern(sweep[some], sweep[others]) * _matern(lateral[some], lateral[others])
 
     def sum(self, weights: np.ndarray) -> np.ndarray:
-        return (self._across * weights.astype(np.float32)) @ self._along.T
+        """Add up one kernel at each position.
+
+        Args:
+            weights: (n,): the height of each.
+
+        Returns:
+            `float32`, (sweep, lateral).
+        """
+        return (self._along_sweep * weights.astype(np.float32)) @ self._along_probe.T
 
     @cached_property
-    def crowding(self) -> np.ndarray:
-        return self._across @ self._along.T
+    def total_weight(self) -> np.ndarray:
+        """(sweep, lateral): the `sum` with all weights 1."""
+        return self._along_sweep @ self._along_probe.T
 
     def average(self, values: np.ndarray) -> np.ndarray:
-        """Everywhere, the mean of the values, in which the nearest count most."""
-        return self.sum(values) / self.crowding
+        """Take the kernel-weighted mean everywhere (Nadaraya-Watson).
+
+        Args:
+            values: (n,): one for each position.
+
+        Returns:
+            `float32`, (sweep, lateral).
+        """
+        return self.sum(values) / self.total_weight
 
 
 def _matern(some: np.ndarray, others: np.ndarray) -> np.ndarray:
-    closeness = some[:, None] - others
-    # Any smaller a product, and arithmetic on it is many times slower.
-    np.copysign(closeness, -1, out=closeness).clip(-30, 0, out=closeness)
-    values = np.exp(closeness)
-    values *= np.subtract(1, closeness, out=closeness)
+    """(1 + d) exp(-d) for each pair, computed in place."""
+    negative_distance = some[:, None] - others
+    # Any smaller a value, and products of two are subnormal, which makes arithmetic many times slower.
+    np.copysign(negative_distance, -1, out=negative_distance).clip(-30, 0, out=negative_distance)
+    values = np.exp(negative_distance)
+    values *= np.subtract(1, negative_distance, out=negative_distance)
     return values
 
 
-def lower_covariance(parts: Sequence[tuple[Kernel, np.ndarray]]) -> np.ndarray:
-    """Between the places, of a sum of kernels that each have a scale at every place. Only its lower half is valid.
+def lower_covariance(terms: Sequence[tuple[Kernel, np.ndarray]]) -> np.ndarray:
+    """Build the covariance of a sum of kernels between their shared positions.
 
-    Strokes give thousands of places, and a few rows at a time stay in the cache.
+    Args:
+        terms: Each kernel, with its (n,) standard deviation at the positions.
+
+    Returns:
+        `float32`, (n, n), of which only the lower triangle is valid.
     """
-    count = len(parts[0][1])
+    count = len(terms[0][1])
     covariance = np.zeros((count, count), np.float32)
     for start in range(0, count, _BLOCK_ROWS):
-        rows, columns = slice(start, start + _BLOCK_ROWS), slice(start + _BLOCK_ROWS)
-        for kernel, scale in parts:
+        rows = slice(start, start + _BLOCK_ROWS)
+        columns = slice(start + _BLOCK_ROWS)
+        for kernel, scale in terms:
             covariance[rows, columns] += kernel.between(rows, columns) * scale[rows, None] * scale[columns]
     return covariance
 
 
-def sample(values: np.ndarray, places: np.ndarray) -> np.ndarray:
-    """Linearly, just as a label map is drawn from a surface."""
-    return ndimage.map_coordinates(values, places.T, order=1, mode="nearest", output=float)
+def sample(values: np.ndarray, positions: np.ndarray) -> np.ndarray:
+    """Read a map bilinearly, just as a label map is drawn from a surface.
+
+    Args:
+        values: (sweep, lateral).
+        positions: (n, 2).
+
+    Returns:
+        `float64`, (n,).
+
+    Example:
+        >>> sample(np.array([[0.0, 2.0], [4.0, 6.0]]), np.array([[0.5, 0.5]])).tolist()
+        [3.0]
+    """
+    return ndimage.map_coordinates(values, positions.T, order=1, mode="nearest", output=float)
 
 
-def fit_exactly(surface: np.ndarray, places: np.ndarray, depths: np.ndarray, *, deepest: float) -> np.ndarray:
-    """Bend a surface within a few columns of each place, until `sample` gives the depths."""
-    kernel = Kernel(surface.shape, places, np.full(2, _FIT_COLUMNS))
-    crowding = kernel.crowding.clip(1)
-    for _ in range(_BROAD_ROUNDS):
-        change = kernel.sum(depths - sample(surface, places)) / crowding
-        surface = (surface + np.where(np.abs(change) > _EXACT_MM, change, 0)).clip(0, deepest)
+def fit_exactly(
+    surface_mm: np.ndarray, positions: np.ndarray, depths_mm: np.ndarray, *, deepest_mm: float
+) -> np.ndarray:
+    """Bend a surface within a few scan lines of each position, until `sample` gives the depths there.
 
-    corners = places.astype(int) + np.array([[0, 0], [0, 1], [1, 0], [1, 1]])[:, None]
-    shares = (1 - np.abs(corners - places)).prod(axis=2)
-    touched, corner = np.unique(np.ravel_multi_index(corners.T, surface.shape, mode="clip").T, return_inverse=True)
-    corner, values = corner.reshape(shares.shape), surface.ravel()[touched]
-    claims = np.bincount(corner.ravel(), shares.ravel()).clip(1e-9)
+    Args:
+        surface_mm: (sweep, lateral).
+        positions: (n, 2).
+        depths_mm: (n,).
+        deepest_mm: The scan's depth, which the surface stays above.
+
+    Returns:
+        The new surface.
+    """
+    kernel = Kernel(surface_mm.shape, positions, np.full(2, _FIT_LINES))
+    total_weight = kernel.total_weight.clip(1)
+    for _ in range(_SMOOTH_ROUNDS):
+        change_mm = kernel.sum(depths_mm - sample(surface_mm, positions)) / total_weight
+        surface_mm = (surface_mm + np.where(np.abs(change_mm) > _TOLERANCE_MM, change_mm, 0)).clip(0, deepest_mm)
+
+    # The rest is spread back over the four scan lines around each position, by their bilinear weights.
+    corners = positions.astype(int) + np.array([[0, 0], [0, 1], [1, 0], [1, 1]])[:, None]
+    weights = (1 - np.abs(corners - positions)).prod(axis=2)
+    flat_corners = np.ravel_multi_index(corners.T, surface_mm.shape, mode="clip").T
+    touched, corner = np.unique(flat_corners, return_inverse=True)
+    corner = corner.reshape(weights.shape)
+    values_mm = surface_mm.ravel()[touched]
+    weight_sums = np.bincount(corner.ravel(), weights.ravel()).clip(1e-9)
     for _ in range(_EXACT_ROUNDS):
-        misses = depths - (shares * values[corner]).sum(axis=0)
-        if np.abs(misses).max() < _EXACT_MM:
+        residuals_mm = depths_mm - (weights * values_mm[corner]).sum(axis=0)
+        if np.abs(residuals_mm).max() < _TOLERANCE_MM:
             break
-        values = (values + np.bincount(corner.ravel(), (shares * misses).ravel()) / claims).clip(0, deepest)
-    surface.ravel()[touched] = values
-    return surface
+        step_mm = np.bincount(corner.ravel(), (weights * residuals_mm).ravel()) / weight_sums
+        values_mm = (values_mm + step_mm).clip(0, deepest_mm)
+    surface_mm.ravel()[touched] = values_mm
+    return surface_mm

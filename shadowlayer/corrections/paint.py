@@ -1,6 +1,16 @@
-"""Voxels that a person painted. They are kept at the input's own resolution, so that no stroke is too fine to count."""
+"""Voxels that a person painted. They are kept at the input's own resolution, so that no stroke is too fine to count.
 
-from collections.abc import Iterable
+Each voxel has a code, which is stored with results. Its three low bits give the tissue:
+
+    0       as solved
+    1 to 5  the label 0 to 4, and not fibroglandular
+    6       fibroglandular, and so parenchyma
+    7       the label as solved, but not fibroglandular
+
+The next bit leaves the voxel out of every figure, whatever its tissue.
+"""
+
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
 
@@ -9,21 +19,29 @@ import numpy as np
 from shadowlayer.core.geometry import Box
 from shadowlayer.core.labels import Layer
 
-# The low bits of a voxel's code: 0 for "as solved", 1 + its label for a label that is not fibroglandular, or:
-GLAND, NOT_GLAND = 6, 7
-TISSUE_BITS = 7
-EXCLUDED = 8
-"""This bit leaves a voxel out of every figure, whatever its tissue."""
+FIBROGLANDULAR = 6
+NOT_FIBROGLANDULAR = 7
+TISSUE_BITS = 0b0111
+EXCLUDED = 0b1000
 
 AS_SOLVED = 255
 LABEL_OF_CODE = np.array([AS_SOLVED, 0, *Layer, Layer.PARENCHYMA, AS_SOLVED] * 2, np.uint8)
+"""The label that each of the 16 codes paints, or `AS_SOLVED` where it paints none."""
 
 
 @dataclass(frozen=True, eq=False)
 class Paint:
-    """Attributes:
-    runs: `int32`, (n, 5), in the order of their frames: the frame, the column, the first row, the row after the
-        last, and the code of each run of like voxels down a beam.
+    """The painted voxels of one scan, run-length encoded down its scan lines. It is false when there are none.
+
+    Attributes:
+        runs: `int32`, (n, 5), in the order of their frames. Each row is a frame, a scan line, a first row, the row
+            after the last, and the code of those voxels.
+
+    Example:
+        >>> codes = np.zeros((6, 4), np.uint8)
+        >>> codes[2:5, 1] = EXCLUDED
+        >>> Paint().with_frames([(9, codes)]).runs.tolist()
+        [[9, 1, 2, 5, 8]]
     """
 
     runs: np.ndarray = field(default_factory=lambda: np.empty((0, 5), np.int32))
@@ -41,56 +59,94 @@ class Paint:
 
     @cached_property
     def exclusion(self) -> "Paint":
+        """The runs that are painted out."""
         return Paint(self.runs[self.runs[:, 4] & EXCLUDED > 0])
 
     def apply_to_layers(self, block: np.ndarray, box: Box) -> None:
-        """Paint over `block`, which holds the solved labels of `box`."""
-        for place, codes in self.tissue._voxels(box):
-            block[place] = np.where(LABEL_OF_CODE[codes] == AS_SOLVED, block[place], LABEL_OF_CODE[codes])
+        """Paint over a block of the layers, in place.
+
+        Args:
+            block: `uint8`, (sweep, depth, lateral): the labels as solved.
+            box: Where the block lies in the scan.
+        """
+        for index, codes in self.tissue._voxels(box):
+            labels = LABEL_OF_CODE[codes]
+            block[index] = np.where(labels == AS_SOLVED, block[index], labels)
 
     def apply_to_fibroglandular(self, block: np.ndarray, box: Box) -> None:
-        for place, codes in self.tissue._voxels(box):
-            block[place] = codes & TISSUE_BITS == GLAND
+        """Paint over a block of the fibroglandular mask, in place.
+
+        Args:
+            block: `uint8`, (sweep, depth, lateral): the mask as solved.
+            box: Where the block lies in the scan.
+        """
+        for index, codes in self.tissue._voxels(box):
+            block[index] = codes & TISSUE_BITS == FIBROGLANDULAR
 
     def apply_to_excluded(self, block: np.ndarray, box: Box) -> None:
-        for place, _ in self.exclusion._voxels(box):
-            block[place] = 1
+        """Set the voxels that are painted out to 1, in place.
+
+        Args:
+            block: `uint8`, (sweep, depth, lateral), filled with 0.
+            box: Where the block lies in the scan.
+        """
+        for index, _ in self.exclusion._voxels(box):
+            block[index] = 1
 
     def codes(self, frame: int, shape: tuple[int, ...]) -> np.ndarray:
-        """The code of each voxel of one frame, whose `shape` is (rows, columns)."""
-        plane = np.zeros((1, *shape), np.uint8)
-        for place, codes in self._voxels((slice(frame, frame + 1), slice(0, shape[0]), slice(0, shape[1]))):
-            plane[place] = codes
-        return plane[0]
+        """Decode one frame.
 
-    def with_frames(self, planes: Iterable[tuple[int, np.ndarray]]) -> "Paint":
-        """With new `codes` for some frames."""
-        new = {frame: _runs_of(frame, plane) for frame, plane in planes}
-        runs = np.vstack([self.runs[~np.isin(self.runs[:, 0], list(new))], *new.values()])
+        Args:
+            frame: Its index along the sweep.
+            shape: Its (depth, lateral) size in voxels.
+
+        Returns:
+            `uint8`, (depth, lateral): the code of each voxel.
+        """
+        block = np.zeros((1, *shape), np.uint8)
+        for index, codes in self._voxels((slice(frame, frame + 1), slice(0, shape[0]), slice(0, shape[1]))):
+            block[index] = codes
+        return block[0]
+
+    def with_frames(self, frames: Iterable[tuple[int, np.ndarray]]) -> "Paint":
+        """Replace some frames.
+
+        Args:
+            frames: The index of each, and its new `codes`.
+
+        Returns:
+            New paint, with all other frames as they are here.
+        """
+        new = {frame: _runs_of(frame, codes) for frame, codes in frames}
+        kept = self.runs[~np.isin(self.runs[:, 0], list(new))]
+        runs = np.vstack([kept, *new.values()])
         return Paint(runs[np.argsort(runs[:, 0], kind="stable")])
 
-    def _voxels(self, box: Box) -> Iterable[tuple[tuple[int, np.ndarray, np.ndarray], np.ndarray]]:
-        """Frame by frame, the painted voxels of `box`, counted from its corner, and their codes."""
+    def _voxels(self, box: Box) -> Iterator[tuple[tuple[int, np.ndarray, np.ndarray], np.ndarray]]:
+        """Frame by frame, the indices of the painted voxels of `box`, counted from its corner, and their codes."""
         if not self:
             return
-        frames, rows, columns = box
+        frames, rows, lines = box
         bounds = np.searchsorted(self._frames, np.arange(frames.start, frames.stop + 1, dtype=np.int32))
         for offset in np.flatnonzero(np.diff(bounds)).tolist():
-            _, column, first, stop, code = self.runs[bounds[offset] : bounds[offset + 1]].T
-            first, stop = first.clip(rows.start, rows.stop), stop.clip(rows.start, rows.stop)
-            lengths = (stop - first) * ((column >= columns.start) & (column < columns.stop))
-            row = np.arange(lengths.sum()) + np.repeat(stop - rows.start - lengths.cumsum(), lengths)
-            yield (offset, row, np.repeat(column - columns.start, lengths)), np.repeat(code.astype(np.uint8), lengths)
+            _, line, first, stop, code = self.runs[bounds[offset] : bounds[offset + 1]].T
+            first = first.clip(rows.start, rows.stop)
+            stop = stop.clip(rows.start, rows.stop)
+            lengths = (stop - first) * ((line >= lines.start) & (line < lines.stop))
+            voxel_rows = np.arange(lengths.sum()) + np.repeat(stop - rows.start - lengths.cumsum(), lengths)
+            voxel_lines = np.repeat(line - lines.start, lengths)
+            yield (offset, voxel_rows, voxel_lines), np.repeat(code.astype(np.uint8), lengths)
 
     @cached_property
     def _frames(self) -> np.ndarray:
         return np.ascontiguousarray(self.runs[:, 0])
 
 
-def _runs_of(frame: int, plane: np.ndarray) -> np.ndarray:
-    painted = np.flatnonzero(plane.any(axis=0))
-    beams = np.pad(plane[:, painted].T, ((0, 0), (1, 1)))
-    beam, row = np.nonzero(beams[:, 1:] != beams[:, :-1])
-    code = beams[beam, row + 1]
-    runs = np.column_stack([np.full_like(row, frame), painted[beam], row, np.roll(row, -1), code])
+def _runs_of(frame: int, codes: np.ndarray) -> np.ndarray:
+    painted_lines = np.flatnonzero(codes.any(axis=0))
+    # With a 0 at each end, every run ends where the next change of code is.
+    padded = np.pad(codes[:, painted_lines].T, ((0, 0), (1, 1)))
+    line, row = np.nonzero(padded[:, 1:] != padded[:, :-1])
+    code = padded[line, row + 1]
+    runs = np.column_stack([np.full_like(row, frame), painted_lines[line], row, np.roll(row, -1), code])
     return runs[code > 0].astype(np.int32)

@@ -1,4 +1,4 @@
-"""Places that a boundary must pass through."""
+"""Points that a boundary must pass through."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -10,7 +10,8 @@ from shadowlayer.core.labels import BOUNDARIES
 from shadowlayer.errors import InputError, OptionError
 from shadowlayer.inference.grid import WorkingScan
 
-_SAME_PLACE_COLUMNS = 1.5
+_SAME_PLACE_LINES = 1.5
+"""Two points that are fewer scan lines apart than this claim the same place. Set by eye."""
 
 
 @dataclass(frozen=True)
@@ -20,7 +21,7 @@ class Pin:
     Attributes:
         boundary: 1, 2 or 3: the bottom of the fat, of the parenchyma or of the muscle.
         points_mm: Each is (sweep, depth, lateral) from the scan's first corner, so that the middle of voxel i lies at
-            (i + 0.5) * spacing. A picture's sweep means nothing.
+            (i + 0.5) * spacing. In a 2D image the sweep means nothing.
     """
 
     boundary: int
@@ -28,7 +29,22 @@ class Pin:
 
     @classmethod
     def at(cls, boundary: int, points_mm: ArrayLike) -> "Pin":
-        """From one point or several."""
+        """Make a pin from one point or several.
+
+        Args:
+            boundary: 1, 2 or 3.
+            points_mm: (3,) for a click, or (n, 3) for a stroke: (sweep, depth, lateral).
+
+        Returns:
+            The pin.
+
+        Raises:
+            OptionError: If there is no such boundary, or the points have another shape or are not finite.
+
+        Example:
+            >>> Pin.at(1, (20, 6, 45))
+            Pin(boundary=1, points_mm=((20.0, 6.0, 45.0),))
+        """
         if boundary not in range(1, BOUNDARIES + 1):
             raise OptionError(f"the boundaries are 1, 2 and 3, not {boundary!r}")
         points = np.atleast_2d(np.asarray(points_mm, dtype=float))
@@ -36,52 +52,115 @@ class Pin:
             raise OptionError("a pin is one or more points, each (sweep, depth, lateral) in mm")
         return cls(int(boundary), tuple(map(tuple, points.tolist())))
 
+    def spaced(self, step_mm: float) -> np.ndarray:
+        """Space points evenly along the stroke, from one end to the other.
+
+        Args:
+            step_mm: The most that they may lie apart.
+
+        Returns:
+            (n, 3) in mm. A click gives its one point.
+
+        Example:
+            >>> Pin.at(1, [(0, 5, 0), (0, 5, 4)]).spaced(2.5)[:, 2].tolist()
+            [0.0, 2.0, 4.0]
+        """
+        points = np.array(self.points_mm)
+        travelled_mm = np.r_[0, np.linalg.norm(np.diff(points, axis=0), axis=1).cumsum()]
+        stops_mm = np.linspace(0, travelled_mm[-1], int(np.ceil(travelled_mm[-1] / step_mm)) + 1)
+        return _interpolated(points, travelled_mm, stops_mm)
+
 
 def inside(points_mm: ArrayLike, scan: WorkingScan) -> np.ndarray:
-    """Which of the (n, 3) points lie in the scan."""
-    within = (np.asarray(points_mm) >= 0) & (np.asarray(points_mm) <= scan.extent_mm * (1 + 1e-9))
+    """Say which points lie in a scan.
+
+    Args:
+        points_mm: (n, 3): (sweep, depth, lateral).
+        scan: In a 2D image, any sweep counts as inside.
+
+    Returns:
+        `bool`, (n,).
+    """
+    points = np.asarray(points_mm)
+    within = (points >= 0) & (points <= scan.extent_mm * (1 + 1e-9))
     return within[:, scan.is_2d :].all(axis=1)
 
 
 def check_inside(pins: Sequence[Pin], scan: WorkingScan) -> None:
+    """Refuse pins that leave a scan.
+
+    Args:
+        pins: The pins.
+        scan: The scan that they are meant for.
+
+    Raises:
+        InputError: If any point lies outside it.
+    """
     if not all(inside(pin.points_mm, scan).all() for pin in pins):
         size = " x ".join(f"{mm:.1f}" for mm in scan.extent_mm)
         raise InputError(f"a pin lies outside the scan, which is {size} mm in sweep, depth and width")
 
 
-def column_places(points_mm: np.ndarray, scan: WorkingScan) -> np.ndarray:
-    """(n, 2): where points lie among the working grid's columns, whose middles are whole numbers."""
-    return np.clip(points_mm[:, ::2] / scan.spacing_mm[::2] - 0.5, 0, np.subtract(scan.image.shape[::2], 1))
+def grid_positions(points_mm: np.ndarray, scan: WorkingScan) -> np.ndarray:
+    """Find where points lie among the scan lines of the working grid.
 
+    Args:
+        points_mm: (n, 3): (sweep, depth, lateral).
+        scan: The scan on that grid.
 
-def standing_points(pins: Sequence[Pin], scan: WorkingScan) -> list[np.ndarray]:
-    """For each boundary, (n, 3) of frame, column and depth in mm: its points, at most about one to a column.
-
-    The later word stands. A point gives way to a later pin of its own boundary in the same place, and to one of
-    another boundary that would have to cross it there.
+    Returns:
+        (n, 2): fractional indices along the sweep and the probe. The middles of scan lines are whole numbers.
     """
-    kept = np.empty((0, 4))
+    last = np.subtract(scan.image.shape[::2], 1)
+    return np.clip(points_mm[:, ::2] / scan.spacing_mm[::2] - 0.5, 0, last)
+
+
+def constraints(pins: Sequence[Pin], scan: WorkingScan) -> list[np.ndarray]:
+    """Reduce pins to points that do not contradict each other, at most about one to a scan line.
+
+    A point gives way to a later pin of its own boundary in the same place, and to a later pin of another boundary
+    that would have to cross it there.
+
+    Args:
+        pins: In the order in which they were set.
+        scan: The scan that they lie in.
+
+    Returns:
+        For each boundary, (n, 3): the two `grid_positions` of each point, and its depth in mm.
+    """
+    kept = np.empty((0, 4))  # Each point with its boundary before it.
     for pin in pins:
         points = _along_stroke(np.array(pin.points_mm), scan)
-        low, high = points[:, :2].min(axis=0) - _SAME_PLACE_COLUMNS, points[:, :2].max(axis=0) + _SAME_PLACE_COLUMNS
-        about = np.flatnonzero(((kept[:, 1:3] > low) & (kept[:, 1:3] < high)).all(axis=1))
-        boundary, frame, column, depth_mm = kept[about].T[..., None]
-        near = np.maximum(np.abs(frame - points[:, 0]), np.abs(column - points[:, 1])) < _SAME_PLACE_COLUMNS
-        order = np.sign(boundary - pin.boundary)
-        overruled = about[(near & ((order == 0) | (order * (depth_mm - points[:, 2]) < 0))).any(axis=1)]
-        kept = np.vstack([np.delete(kept, overruled, 0), np.column_stack([np.full(len(points), pin.boundary), points])])
+        low = points[:, :2].min(axis=0) - _SAME_PLACE_LINES
+        high = points[:, :2].max(axis=0) + _SAME_PLACE_LINES
+        nearby = np.flatnonzero(((kept[:, 1:3] > low) & (kept[:, 1:3] < high)).all(axis=1))
+        boundary, frame, line, depth_mm = kept[nearby].T[..., None]
+        same_place = np.maximum(np.abs(frame - points[:, 0]), np.abs(line - points[:, 1])) < _SAME_PLACE_LINES
+        crosses = (boundary - pin.boundary) * (depth_mm - points[:, 2]) < 0
+        overruled = nearby[(same_place & ((boundary == pin.boundary) | crosses)).any(axis=1)]
+        kept = np.vstack([np.delete(kept, overruled, 0), np.insert(points, 0, pin.boundary, axis=1)])
     return [kept[kept[:, 0] == number, 1:] for number in range(1, BOUNDARIES + 1)]
 
 
-def _along_stroke(points_mm: np.ndarray, scan: WorkingScan) -> np.ndarray:
-    """Points one column apart along a stroke. Where it passes a column twice, the second pass stands."""
-    points = np.column_stack([column_places(points_mm, scan), points_mm[:, 1]])
-    travelled = np.r_[0, np.abs(np.diff(points[:, :2], axis=0)).max(axis=1).cumsum()]
-    stops = np.linspace(travelled[-1], 0, int(travelled[-1]) + 1)
-    spaced = np.column_stack([np.interp(stops, travelled, values) for values in points.T])
-    return spaced[np.sort(first_in_each(np.floor(spaced[:, :2] + 0.5)))]
-
-
 def first_in_each(cells: np.ndarray) -> np.ndarray:
-    """The index of the first of each distinct pair among (n, 2) whole numbers."""
+    """Pick one point from each cell of a grid.
+
+    Args:
+        cells: (n, 2) whole numbers: the cell of each point.
+
+    Returns:
+        The index of the first point in each distinct cell.
+    """
     return np.unique(cells @ (1 << 16, 1), return_index=True)[1]
+
+
+def _along_stroke(points_mm: np.ndarray, scan: WorkingScan) -> np.ndarray:
+    """Points one scan line apart along a stroke. Where it passes a scan line twice, the second pass stands."""
+    points = np.column_stack([grid_positions(points_mm, scan), points_mm[:, 1]])
+    travelled = np.r_[0, np.abs(np.diff(points[:, :2], axis=0)).max(axis=1).cumsum()]
+    backwards = _interpolated(points, travelled, np.linspace(travelled[-1], 0, int(travelled[-1]) + 1))
+    return backwards[np.sort(first_in_each(np.floor(backwards[:, :2] + 0.5)))]
+
+
+def _interpolated(points: np.ndarray, travelled: np.ndarray, stops: np.ndarray) -> np.ndarray:
+    return np.column_stack([np.interp(stops, travelled, values) for values in points.T])

@@ -1,4 +1,4 @@
-"""All that a person has said about one scan."""
+"""All the corrections of one scan, and telling whether they belong to another reading of it."""
 
 from dataclasses import dataclass, field
 
@@ -11,13 +11,19 @@ from shadowlayer.errors import InputError
 from shadowlayer.inference.grid import WorkingScan, prepare
 from shadowlayer.resampling import resize_volume
 
+# Two images are the same if thumbnails of them correlate this well. Set by eye.
 _THUMBNAIL = (24, 48, 24)
 _SAME_IMAGE_CORRELATION = 0.97
 
 
 @dataclass(frozen=True)
 class Corrections:
-    """False when there are none. Pins are in the order in which they were set, and paint lies over what they solve."""
+    """What a person changed in one scan. It is false when that is nothing.
+
+    Attributes:
+        pins: In the order in which they were set.
+        paint: It lies over the surfaces that the pins give.
+    """
 
     pins: tuple[Pin, ...] = ()
     paint: Paint = field(default_factory=Paint)
@@ -26,7 +32,18 @@ class Corrections:
         return bool(self.pins or self.paint)
 
     def carried(self, source: WorkingScan, target: WorkingScan) -> "Corrections":
-        """On the same voxels of another reading of the same image, which may have been given another spacing."""
+        """Put the corrections on the same voxels of another reading of the same image.
+
+        Args:
+            source: The scan that they were made on.
+            target: The other reading, which may have another spacing.
+
+        Returns:
+            The corrections for `target`.
+
+        Raises:
+            InputError: If it shows another image.
+        """
         if self and not is_same_image(source, target):
             raise InputError("the corrections were made on another image, or on this one with another depth axis")
         scale = target.extent_mm / source.extent_mm
@@ -34,7 +51,15 @@ class Corrections:
 
 
 def is_read_from(scan: WorkingScan, file_array: np.ndarray) -> bool:
-    """Whether a working scan shows this array of grey values, which is in a file's order."""
+    """Say whether a result's scan was made from an array.
+
+    Args:
+        scan: The scan on the working grid.
+        file_array: Grey values in a file's axis order, slowest axis first.
+
+    Returns:
+        True if the array has the file's shape and shows the same image.
+    """
     geometry = scan.geometry
     if (1, *file_array.shape)[-3:] != (*geometry.grid.size, 1)[2::-1]:
         return False
@@ -47,7 +72,15 @@ def is_read_from(scan: WorkingScan, file_array: np.ndarray) -> bool:
 
 
 def is_same_image(first: WorkingScan, second: WorkingScan) -> bool:
-    """By what they show: all of one scanner's volumes have one size, and a file can be replaced or converted."""
+    """Compare two scans by what they show, since a file can be replaced or converted and sizes are often alike.
+
+    Args:
+        first: A scan on the working grid.
+        second: Another.
+
+    Returns:
+        True if their inputs have one shape and their thumbnails correlate closely.
+    """
     if first.geometry.shape != second.geometry.shape:
         return False
     thumbnails = [resize_volume(scan.image, _THUMBNAIL).astype(float) for scan in (first, second)]

@@ -1,6 +1,6 @@
-"""Aids to reading a parsed scan: where a point lies, where to look next, and the parenchyma alone."""
+"""Aids to reading a parsed scan: where a point lies, and where to look next."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -8,20 +8,26 @@ from numpy.typing import ArrayLike
 from scipy import ndimage
 
 from shadowlayer.core.labels import Layer
-from shadowlayer.corrections.pins import Pin, column_places, inside
+from shadowlayer.corrections.kernels import sample
+from shadowlayer.corrections.pins import Pin, grid_positions, inside
 from shadowlayer.layers.labelmaps import edge_rows
 from shadowlayer.layers.result import Result
 
-_PATCH_MM = 7.0
-_SEEN_WITHIN_MM = 12.0
+# These were set by eye.
+_PATCH_MM = 7.0  # Uncertainty is averaged over a square of this size.
+_SEEN_WITHIN_MM = 12.0  # A pin, or a place that was looked at, settles its boundary this far around.
+_OVERRULED_MM = 0.6  # A point of a pin that lies farther from its boundary has given way to a later pin.
 
 
 @dataclass(frozen=True)
 class Place:
-    """Attributes:
-    layer: None where no tissue is seen.
-    depth_mm: Beneath the skin, along the beam.
-    above_muscle_mm: To the pectoral muscle, along the beam; None unless the point is in the breast and that is seen.
+    """Where a point lies in the anatomy. Distances are along its scan line.
+
+    Attributes:
+        layer: None where no tissue is seen.
+        depth_mm: Beneath the skin.
+        above_muscle_mm: To the pectoral muscle; None unless the point is in the breast and the muscle is in view.
+        is_painted_out: Whether a person has left it out of the figures.
     """
 
     layer: Layer | None
@@ -31,69 +37,120 @@ class Place:
 
 
 def locate(result: Result, point_mm: ArrayLike) -> Place | None:
-    """Where a (sweep, depth, lateral) point lies; None outside the scan."""
-    scan, surfaces, point = result.scan, result.surfaces, np.array(point_mm, float, ndmin=2)
-    if not inside(point, scan)[0]:
+    """Find the layer and the depth of a point.
+
+    Args:
+        result: The parsed scan, with any corrections.
+        point_mm: (sweep, depth, lateral), as for a `Pin`.
+
+    Returns:
+        Its place, or None outside the scan.
+    """
+    scan = result.scan
+    surfaces = result.surfaces
+    points_mm = np.array(point_mm, float, ndmin=2)
+    if not inside(points_mm, scan)[0]:
         return None
-    shape, depth_mm, at = np.array(scan.geometry.shape), point[0, 1], column_places(point, scan).T
-    nearest = tuple(np.rint(at[:, 0]).astype(int))
-    boundaries_mm = [float(ndimage.map_coordinates(depth, at, order=1)[0]) for depth in surfaces.depth_mm]
+    depth_mm = float(points_mm[0, 1])
+    position = grid_positions(points_mm, scan)
+    nearest = tuple(np.rint(position[0]).astype(int))
+    boundaries_mm = [float(sample(surface_mm, position)[0]) for surface_mm in surfaces.depth_mm]
     is_seen = surfaces.contact[nearest] and surfaces.top_mm[nearest] <= depth_mm <= surfaces.bottom_mm[nearest]
     label = np.full((1, 1, 1), is_seen * (1 + np.less_equal(boundaries_mm, depth_mm).sum()), np.uint8)
-    frame, row, column = (point[0] / scan.extent_mm * shape).astype(int).clip(0, shape - 1).tolist()
-    voxel, excluded = (slice(frame, frame + 1), slice(row, row + 1), slice(column, column + 1)), np.zeros_like(label)
+
+    shape = np.array(scan.geometry.shape)
+    frame, row, line = (points_mm[0] / scan.extent_mm * shape).astype(int).clip(0, shape - 1).tolist()
+    voxel = (slice(frame, frame + 1), slice(row, row + 1), slice(line, line + 1))
+    excluded = np.zeros_like(label)
     result.corrections.paint.apply_to_layers(label, voxel)
     result.corrections.paint.apply_to_excluded(excluded, voxel)
-    is_above = label.item() in (Layer.FAT, Layer.PARENCHYMA) and surfaces.in_view[1][nearest]
+
+    is_above_muscle = label.item() in (Layer.FAT, Layer.PARENCHYMA) and surfaces.in_view[1][nearest]
     return Place(
         layer=Layer(label.item()) if label.item() else None,
-        depth_mm=max(0.0, float(depth_mm - surfaces.top_mm.min())),
-        above_muscle_mm=max(0.0, boundaries_mm[1] - float(depth_mm)) if is_above else None,
+        depth_mm=max(0.0, depth_mm - float(surfaces.top_mm.min())),
+        above_muscle_mm=max(0.0, boundaries_mm[1] - depth_mm) if is_above_muscle else None,
         is_painted_out=bool(excluded.item()),
     )
 
 
 def least_certain(result: Result, seen: Iterable[Pin] = ()) -> Pin | None:
-    """The place on a boundary that most needs a look, away from all pins and from those in `seen`.
+    """Find the place on a boundary that most needs a look: the middle of the most uncertain 7 mm patch.
 
-    It is the middle of the 7 mm patch with the greatest uncertainty. None when no place is left.
+    Args:
+        result: The parsed scan. Places near its pins are passed over.
+        seen: Earlier answers, which are passed over too.
+
+    Returns:
+        The place, as a pin on the boundary where that now lies; None when no place is left.
     """
-    scan, surfaces = result.scan, result.surfaces
-    pitch_mm, shown = np.array(scan.spacing_mm[::2]), surfaces.in_view & result.measured_lines
-    patch = (1, *(2 * np.rint(_PATCH_MM / pitch_mm / 2 - 0.5).clip(0, 3).astype(int) + 1))
-    doubt = ndimage.uniform_filter(surfaces.uncertainty_mm * shown, patch, mode="constant")
-    unseen = np.ones(doubt.shape, bool)
+    surfaces = result.surfaces
+    pitch_mm = np.array(result.scan.spacing_mm[::2])
+    candidates = surfaces.in_view & result.measured_lines
+    half_patch = np.rint(_PATCH_MM / pitch_mm / 2 - 0.5).clip(0, 3).astype(int)
+    patch_mm = ndimage.uniform_filter(surfaces.uncertainty_mm * candidates, (1, *(2 * half_patch + 1)), mode="constant")
+    unseen = np.ones(patch_mm.shape, bool)
     for pin in (*result.corrections.pins, *seen):
-        unseen[pin.boundary - 1, *np.rint(column_places(np.array(pin.points_mm), scan)).astype(int).T] = False
+        positions = grid_positions(np.array(pin.points_mm), result.scan)
+        unseen[pin.boundary - 1, *np.rint(positions).astype(int).T] = False
     for index in np.flatnonzero(~unseen.all(axis=(1, 2))):
-        shown[index] &= ndimage.distance_transform_edt(unseen[index], sampling=pitch_mm) > _SEEN_WITHIN_MM
-    if not shown.any():
+        candidates[index] &= ndimage.distance_transform_edt(unseen[index], sampling=pitch_mm) > _SEEN_WITHIN_MM
+    if not candidates.any():
         return None
-    index, frame, column = np.unravel_index(np.where(shown, doubt, -1).argmax(), doubt.shape)
-    sweep_mm, lateral_mm = (np.array([frame, column]) + 0.5) * pitch_mm
-    return Pin.at(int(index) + 1, (sweep_mm, surfaces.depth_mm[index, frame, column], lateral_mm))
+    index, frame, line = np.unravel_index(np.where(candidates, patch_mm, -1).argmax(), patch_mm.shape)
+    sweep_mm, lateral_mm = (np.array([frame, line]) + 0.5) * pitch_mm
+    return Pin.at(int(index) + 1, (sweep_mm, surfaces.depth_mm[index, frame, line], lateral_mm))
+
+
+def pins_in_force(result: Result, *, step_mm: float) -> Iterator[tuple[Pin, np.ndarray]]:
+    """Find the parts of the pins that no later pin has overruled.
+
+    Args:
+        result: The corrected scan.
+        step_mm: The most that points along a stroke may lie apart.
+
+    Yields:
+        Each pin, and (n, 3) points of it in mm that its boundary still passes through. There may be none.
+    """
+    for pin in result.corrections.pins:
+        points_mm = pin.spaced(step_mm)
+        surface_mm = sample(result.surfaces.depth_mm[pin.boundary - 1], grid_positions(points_mm, result.scan))
+        yield pin, points_mm[np.abs(surface_mm - points_mm[:, 1]) < _OVERRULED_MM]
 
 
 def parenchyma_slab(result: Result, voxels: np.ndarray) -> np.ndarray:
-    """`float32`, (sweep, lateral) at full size: the mean grey between boundaries 1 and 2; NaN where they meet.
+    """Project the parenchyma alone onto the coronal plane.
 
     Args:
-        voxels: The scan's own, in beam order.
+        result: The parsed scan.
+        voxels: The input's grey values, (sweep, depth, lateral).
+
+    Returns:
+        `float32`, (sweep, lateral) at full size: the mean grey between boundaries 1 and 2; NaN where they meet.
     """
     _, tops, bottoms, _, _ = edge_rows(result.scan, result.surfaces)
-    slab = np.zeros(tops.shape, np.float32)
-    for total, frame, top, bottom in zip(slab, voxels, tops, bottoms, strict=True):
+    sums = np.zeros(tops.shape, np.float32)
+    for total, frame, top, bottom in zip(sums, voxels, tops, bottoms, strict=True):
         band = slice(int(top.min(where=top < bottom, initial=len(frame))), int(bottom.max()))
         row = np.arange(band.start, band.stop, dtype=top.dtype)[:, None]
         (frame[band] * ((row >= top) & (row < bottom))).sum(axis=0, dtype=np.float32, out=total)
-    return np.divide(slab, bottoms - tops, out=np.full_like(slab, np.nan), where=bottoms > tops)
+    return np.divide(sums, bottoms - tops, out=np.full_like(sums, np.nan), where=bottoms > tops)
 
 
 def uncertainty_bands(result: Result) -> np.ndarray:
-    """`float32` on the working grid: within one standard deviation of a boundary, that deviation in mm; elsewhere 0."""
+    """Draw each boundary's uncertainty as a band around it.
+
+    Args:
+        result: The parsed scan.
+
+    Returns:
+        `float32`, (sweep, depth, lateral) on the working grid: within one standard deviation of a boundary, that
+        deviation in mm; elsewhere 0.
+    """
     surfaces = result.surfaces
-    depth_mm = ((np.arange(result.scan.image.shape[1], dtype=np.float32) + 0.5) * result.scan.row_mm)[:, None]
-    bands = np.zeros(result.scan.image.shape, np.float32)
+    shape = result.scan.image.shape
+    depth_mm = ((np.arange(shape[1], dtype=np.float32) + 0.5) * result.scan.row_mm)[:, None]
+    bands = np.zeros(shape, np.float32)
     for middle_mm, deviation_mm in zip(surfaces.depth_mm, surfaces.uncertainty_mm * surfaces.in_view, strict=True):
         within = np.abs(depth_mm - middle_mm[:, None]) < deviation_mm[:, None]
         np.maximum(bands, within * deviation_mm[:, None], out=bands)

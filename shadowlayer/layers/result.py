@@ -10,15 +10,15 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from shadowlayer.bundle import ModelIdentity
-from shadowlayer.core.geometry import Box
+from shadowlayer.core.slabs import whole
 from shadowlayer.corrections.edits import paint_from_edits
 from shadowlayer.corrections.pins import Pin, check_inside
 from shadowlayer.corrections.record import Corrections
 from shadowlayer.inference.grid import WorkingScan
 from shadowlayer.inference.shadowing import Transmission
 from shadowlayer.inference.surfaces import Surfaces
-from shadowlayer.layers import labelmaps
 from shadowlayer.layers.column_volumes import ColumnVolumes, DepthIntegrator
+from shadowlayer.layers.map_blocks import MapBlocks
 from shadowlayer.layers.measurements import (
     Measurements,
     measurable_lines,
@@ -38,11 +38,15 @@ class Result:
     A result never changes. Each correction gives a new one that shares the large arrays, so to undo is to keep the old.
 
     Attributes:
-        evidence: `uint8`, (3, sweep, depth, lateral): -log of the probability that a boundary lies at the top edge
+        scan: The image on the working grid, and the way back to its file.
+        surfaces: The three boundaries, which already follow any pins.
+        depth_nll: `uint8`, (3, sweep, depth, lateral): -log of the probability that a boundary lies at the top edge
             of each voxel, averaged over the views, as `shadowlayer.inference.nll` stores it.
         fibroglandular: `uint8`, (sweep, depth, lateral): a probability, with 255 for 1.
-        trusted: (sweep, lateral): the columns that density is measured in: seen whole, and not deeply shadowed.
-        corrections: `surfaces` and `trusted` already follow its pins.
+        measured_lines: `bool`, (sweep, lateral): the scan lines that density is measured in.
+        transmission: The acoustic shadows.
+        model: The layer model that made it.
+        corrections: What a person pinned and painted.
         parent: Of a corrected result, the one without corrections. See `automatic`.
     """
 
@@ -63,15 +67,12 @@ class Result:
 
     @cached_property
     def column_volumes(self) -> ColumnVolumes:
-        """What each column adds to the volumes, after all corrections."""
+        """What each scan line adds to the volumes, after all corrections."""
         return self._all_tissue - self._excluded if self.corrections.paint.exclusion else self._all_tissue
-
-    @property
-    def fibroglandular_mm(self) -> np.ndarray:
-        return self.column_volumes.fibroglandular_mm
 
     @cached_property
     def measurements(self) -> Measurements:
+        """The density, volumes, thicknesses and warnings, after all corrections."""
         measured = measure(self.scan, self.surfaces, self.column_volumes, self.measured_lines)
         if self.corrections:
             measured = noting_corrections(measured, self.corrections, self.automatic.measurements)
@@ -81,33 +82,74 @@ class Result:
         return measured
 
     def labels(self) -> np.ndarray:
-        """The layers, 0 to 4, on the input's own grid and in its own axis order, slowest axis first."""
-        labels = labelmaps.layer_map(self.scan, self.surfaces)
-        self.corrections.paint.apply_to_layers(*self._whole(labels))
-        return labels
+        """Draw the layers.
+
+        Returns:
+            `uint8`, on the input's own grid and in its own axis order, slowest axis first: 1 for fat, 2 for
+            parenchyma, 3 for muscle, 4 for chest wall, and 0 where no tissue is seen.
+        """
+        return whole(self.scan.geometry, self.map_blocks().layers)
 
     def fibroglandular_mask(self) -> np.ndarray:
-        """1 for fibroglandular tissue, which lies only in layer 2; on the same grid as `labels`."""
-        mask = labelmaps.fibroglandular_map(self.scan, self.surfaces, self.fibroglandular)
-        self.corrections.paint.apply_to_fibroglandular(*self._whole(mask))
-        return mask
+        """Draw the fibroglandular tissue, which lies only in layer 2.
+
+        Returns:
+            `uint8`, with the shape of `labels()`: 0 or 1.
+        """
+        return whole(self.scan.geometry, self.map_blocks().fibroglandular)
 
     def excluded_mask(self) -> np.ndarray:
-        """1 where a person painted a region out of the figures; on the same grid. The other two maps ignore it."""
-        mask = np.zeros(self.scan.geometry.grid.size[::-1], np.uint8)
-        self.corrections.paint.apply_to_excluded(*self._whole(mask))
+        """Draw the regions that a person painted out of the figures. The other two maps ignore them.
+
+        Returns:
+            `uint8`, with the shape of `labels()`: 0 or 1.
+        """
+        geometry = self.scan.geometry
+        mask = np.zeros(geometry.grid.size[::-1], np.uint8)
+        frames, rows, lines = (slice(0, count) for count in geometry.shape)
+        self.corrections.paint.apply_to_excluded(geometry.beam_view(mask), (frames, rows, lines))
         return mask
 
+    def map_blocks(self, *, like: MapBlocks | None = None) -> MapBlocks:
+        """Prepare to draw the three label maps a block at a time.
+
+        Args:
+            like: The blocks of another correction of the same parse, which spares the slow part.
+
+        Returns:
+            What draws them.
+        """
+        return MapBlocks(self, like=like)
+
     def pinned(self, boundary: int, points_mm: ArrayLike) -> "Result":
-        """With boundary 1, 2 or 3 passing through one more point, or along a stroke through several. See `Pin`.
+        """Make a boundary pass through one more point, or along a stroke.
+
+        Args:
+            boundary: 1, 2 or 3: the bottom of the fat, of the parenchyma or of the muscle.
+            points_mm: (3,) or (n, 3): (sweep, depth, lateral) from the scan's first corner.
+
+        Returns:
+            The corrected result.
+
+        Raises:
+            ShadowLayerError: If there is no such boundary, or a point lies outside the scan.
 
         Example:
-            >>> result.pinned(1, (80.0, 12.5, 40.0)).measurements.density_percent
+            >>> corrected = result.pinned(1, (20.0, 6.0, 48.0))
+            >>> corrected.measurements.corrected, corrected.automatic is result
+            (True, True)
         """
         return self.with_pins((*self.corrections.pins, Pin.at(boundary, points_mm)))
 
     def with_pins(self, pins: Iterable[Pin]) -> "Result":
-        """With these pins in place of its own, and with its paint."""
+        """Replace the pins, and keep the paint.
+
+        Args:
+            pins: In the order in which they were set. Where two contradict each other, the later one stands.
+
+        Returns:
+            The corrected result.
+        """
         return self.with_corrections(replace(self.corrections, pins=tuple(pins)))
 
     def painted(
@@ -117,16 +159,45 @@ class Result:
         fibroglandular: np.ndarray | None = None,
         excluded: np.ndarray | None = None,
     ) -> "Result":
-        """Take in edited copies of `labels()`, `fibroglandular_mask()` or `excluded_mask()`, voxel for voxel."""
+        """Take in edited label maps, voxel for voxel.
+
+        Args:
+            labels: An edited copy of `labels()`.
+            fibroglandular: An edited copy of `fibroglandular_mask()`.
+            excluded: An edited copy of `excluded_mask()`.
+
+        Returns:
+            The corrected result.
+
+        Raises:
+            InputError: If a map has another shape, or `labels` has a value that is no layer.
+
+        Example:
+            >>> excluded = result.excluded_mask()
+            >>> excluded[10:20, 40:80, 60:100] = 1
+            >>> int(result.painted(excluded=excluded).excluded_mask().sum())
+            16000
+        """
         paint = paint_from_edits(self, labels, fibroglandular, excluded)
         return self.with_corrections(replace(self.corrections, paint=paint))
 
     def with_corrections(self, corrections: Corrections) -> "Result":
-        """With these corrections in place of its own."""
+        """Replace all corrections. The surfaces are solved again only if the pins differ.
+
+        Args:
+            corrections: Pins and paint that were made on this scan.
+
+        Returns:
+            The corrected result, or `automatic` if there are none.
+
+        Raises:
+            InputError: If a pin lies outside the scan.
+        """
         automatic = self.automatic
         if not corrections:
             return automatic
-        surfaces, measured_lines = self.surfaces, self.measured_lines
+        surfaces = self.surfaces
+        measured_lines = self.measured_lines
         if corrections.pins != self.corrections.pins:
             check_inside(corrections.pins, self.scan)
             surfaces = automatic._solver.solve(corrections.pins)
@@ -138,7 +209,15 @@ class Result:
         )
 
     def with_corrections_of(self, earlier: "Result") -> "Result":
-        """With the corrections of an earlier result of the same image, in place of its own.
+        """Replace all corrections by those of another parse of the same image.
+
+        The pins are solved on this parse, so between them the surfaces and the figures can differ from the earlier.
+
+        Args:
+            earlier: A result that may have another model or spacing.
+
+        Returns:
+            The corrected result.
 
         Raises:
             InputError: If they were made on another image.
@@ -146,11 +225,15 @@ class Result:
         return self.with_corrections(earlier.corrections.carried(earlier.scan, self.scan))
 
     def save(self, folder: str | Path, *, nifti: bool = False, dicom: str | Path | None = None) -> Path:
-        """Write the label maps, the measurements, the report and this result into `folder`, whole or not at all.
+        """Write the label maps, the measurements, the report and this result, whole or not at all.
 
         Args:
+            folder: Where to write them.
             nifti: Also write the label maps as NIfTI.
             dicom: The DICOM file or folder that was parsed. Also write Segmentations and a measurement report of it.
+
+        Returns:
+            The folder.
         """
         from shadowlayer.io.result_folder import save_result  # It imports this module.
 
@@ -174,7 +257,3 @@ class Result:
     @cached_property
     def _excluded(self) -> ColumnVolumes:
         return self.automatic._integrator.excluded(self.surfaces, self.corrections.paint)
-
-    def _whole(self, file_array: np.ndarray) -> tuple[np.ndarray, Box]:
-        frames, rows, columns = self.scan.geometry.shape
-        return self.scan.geometry.beam_view(file_array), (slice(0, frames), slice(0, rows), slice(0, columns))

@@ -1,4 +1,4 @@
-"""The two methods without training that Yasutomi et al. compare with. Both take the beam to run straight down."""
+"""The two methods without training that Yasutomi et al. compare with. Both take scan lines to run straight down."""
 
 import numpy as np
 from scipy import ndimage
@@ -9,18 +9,36 @@ from shadowlayer.shadows.frames import centred_score
 RANDOM_WALK_THRESHOLD = 0.751
 """Of 1 - confidence. `benchmarks/shadow_tables.py` chooses it on validation frames."""
 
-_RUPTURE_ROWS = 5
-_CLOSING = np.ones((1, 5), bool)
+# These were set by eye.
+_RUPTURE_ROWS = 5  # How many rows on each side of a depth are compared.
+_CLOSING = np.ones((1, 5), bool)  # It closes gaps of a few scan lines in a shadow.
 
 
 def geometric(frames: np.ndarray) -> np.ndarray:
-    """Hellier et al. 2010 in Hu's variant: all that lies under a scan line's last rupture in brightness is shadow."""
+    """Mark all under each scan line's last rupture in brightness as shadow (Hellier et al. 2010, in Hu's variant).
+
+    Args:
+        frames: `float32`, (frames, 1, depth, lateral), from 0 to 1.
+
+    Returns:
+        (frames, 3, depth, lateral): the maps that `shadows.frames` describes.
+    """
     shadow = np.array([_under_last_rupture(frame) for frame in frames[:, 0]], np.float32)[:, None]
     return np.concatenate([1 - shadow, frames, shadow], axis=1)
 
 
 def rupture_scores(frame: np.ndarray, rows: int = _RUPTURE_ROWS) -> np.ndarray:
-    """At depth i, the sum over k of (a - b) log2(a / b), with a = I(i - k) and b = I(i + k)."""
+    """Score how abruptly the brightness changes down each scan line.
+
+    At depth i the score is the sum over k of (a - b) log2(a / b), with a = I(i - k) and b = I(i + k).
+
+    Args:
+        frame: (depth, lateral), from 0 to 1.
+        rows: The largest k.
+
+    Returns:
+        (depth, lateral), from 0 up.
+    """
     padded = np.pad(frame + 1 / 255, ((rows, rows), (0, 0)), mode="edge")
     pairs = [(padded[rows - k :][: len(frame)], padded[rows + k :][: len(frame)]) for k in range(1, rows + 1)]
     return np.sum([(above - below) * np.log2(above / below) for above, below in pairs], axis=0)
@@ -34,7 +52,18 @@ def _under_last_rupture(frame: np.ndarray) -> np.ndarray:
 
 
 def otsu_threshold(values: np.ndarray) -> float:
-    """The split with the most variance between its two classes."""
+    """Find the split with the most variance between its two classes.
+
+    Args:
+        values: Of any shape.
+
+    Returns:
+        The largest value of the lower class.
+
+    Example:
+        >>> otsu_threshold(np.array([1, 2, 3, 10, 11]))
+        3.0
+    """
     ordered = np.sort(values, axis=None).astype(float)
     below = np.arange(1, len(ordered))
     between = np.cumsum(ordered - ordered.mean())[:-1] ** 2 / (below * (len(ordered) - below))
@@ -42,7 +71,18 @@ def otsu_threshold(values: np.ndarray) -> float:
 
 
 def random_walk(frames: np.ndarray, threshold: float = RANDOM_WALK_THRESHOLD) -> np.ndarray:
-    """Karamalis et al. 2012: the chance that a walk from each pixel reaches the probe stands in for transmission."""
+    """Take the chance that a random walk reaches the probe as each pixel's transmission (Karamalis et al. 2012).
+
+    Args:
+        frames: `float32`, (frames, 1, depth, lateral), from 0 to 1.
+        threshold: Above this, 1 - confidence is shadow.
+
+    Returns:
+        (frames, 3, depth, lateral): the maps that `shadows.frames` describes.
+
+    Raises:
+        ShadowLayerError: If MONAI is not installed.
+    """
     try:
         from monai.transforms import UltrasoundConfidenceMapTransform
     except ImportError as error:

@@ -11,7 +11,7 @@ from numpy.typing import DTypeLike
 from shadowlayer.bundle import ModelIdentity
 from shadowlayer.core.geometry import Geometry
 from shadowlayer.core.scan import Scan
-from shadowlayer.errors import InputError, OptionError
+from shadowlayer.errors import InputError, Option, OptionError
 from shadowlayer.networks import NETWORK_THREADS, BundleOption, Networks
 from shadowlayer.progress import Progress, silent
 from shadowlayer.resampling import resize_plane, resize_volume
@@ -24,14 +24,20 @@ MAX_CLIP_PIXELS = 300_000_000
 
 @dataclass(frozen=True, eq=False)
 class Shadows:
-    """The shadows of a picture, a clip or a volume.
+    """The shadows of a 2D image, a clip or a volume.
 
     Its three images are in the file's axis order, slowest axis first, on `geometry`: the input's own grid, or for a
     volume one with coarser frames in the same space. Outside a DICOM file's tissue region they are blank.
 
     Attributes:
-        voxels: The input on that grid, in beam order.
-        frames, grey_range, maps: The method's input, the greys that are its 0 and 1, and its output.
+        name: The scan's name.
+        source_key: The scan's `source_key`.
+        geometry: The grid of the three images.
+        voxels: The input on that grid, (sweep, depth, lateral).
+        frames: (sweep, 128, 128) from 0 to 1: what the method was given.
+        grey_range: The input's grey values that became 0 and 1 there.
+        maps: (sweep, 3, 128, 128): what the method returned. See `shadowlayer.shadows.frames`.
+        method: One of `METHODS`.
         model: None for a method without training.
     """
 
@@ -47,37 +53,68 @@ class Shadows:
 
     @cached_property
     def measurements(self) -> ShadowMeasurements:
+        """How much of the scan, and of each frame, is shadowed."""
         return measure_shadows(self.frames, self.maps)
 
     def transmission(self) -> np.ndarray:
-        """`float32`: the grey value as a share of what it would be without shadows, so 1 is no shadow."""
+        """Draw how much of the brightness is left.
+
+        Returns:
+            `float32`, from 0 to 1: the grey value as a share of what it would be without shadows.
+        """
         # Steps of 1/256 are far finer than the estimate, and compress many times better and faster.
         return self._stacked(np.float32, lambda index: np.rint(256 * self._frame_map(index, TRANSMISSION)) / 256, 1)
 
     def mask(self) -> np.ndarray:
-        """`uint8`: 1 is shadow."""
+        """Draw the shadows.
+
+        Returns:
+            `uint8`: 1 in a shadow, and 0 elsewhere.
+        """
         return self._stacked(np.uint8, lambda index: self._frame_map(index, SCORE) > 0.5, 0)
 
     def shadow_free(self) -> np.ndarray:
-        """An estimate with invented texture, in the input's own greys. Never measure it."""
+        """Estimate the image without shadows. The texture in them is invented, so never measure it.
+
+        Returns:
+            Grey values of the input's own type and range.
+        """
         return self._stacked(self.voxels.dtype.newbyteorder("="), self.shadow_free_frame, self.voxels.min())
 
     def save(self, folder: str | Path) -> Path:
-        """Write the three images, the measurements and the report into `folder`, whole or not at all."""
+        """Write the three images, the measurements and the report, whole or not at all.
+
+        Args:
+            folder: Where to write them.
+
+        Returns:
+            The folder.
+        """
         from shadowlayer.io.shadow_folder import save_shadows  # It imports this module.
 
         save_shadows(self, Path(folder))
         return Path(folder)
 
-    def _frame_map(self, index: int, channel: int) -> np.ndarray:
-        return resize_plane(self.maps[index, channel], self.voxels.shape[1:]).clip(0, 1)
-
     def shadow_free_frame(self, index: int) -> np.ndarray:
-        """Since image = s * clean, clean = image + (1 - s) * clean: detail outside shadows stays as it is."""
-        (low, high), frame = self.grey_range, self.voxels[index]
+        """Estimate one frame without shadows.
+
+        With the transmission s, image = s * clean, so clean = image + (1 - s) * clean. Only the second term is
+        taken from the method, so detail outside shadows stays as it is.
+
+        Args:
+            index: The frame.
+
+        Returns:
+            (depth, lateral), in the input's own greys.
+        """
+        low, high = self.grey_range
+        frame = self.voxels[index]
         lost = resize_plane((1 - self.maps[index, TRANSMISSION]) * self.maps[index, CLEAN], frame.shape)
         restored = np.minimum(frame + (high - low) * lost, frame.max())
         return restored if frame.dtype.kind == "f" else np.rint(restored)
+
+    def _frame_map(self, index: int, channel: int) -> np.ndarray:
+        return resize_plane(self.maps[index, channel], self.voxels.shape[1:]).clip(0, 1)
 
     def _stacked(self, dtype: DTypeLike, frame_at: Callable[[int], np.ndarray], outside: float) -> np.ndarray:
         array = np.full(self.geometry.grid.size[::-1], outside, dtype)
@@ -89,11 +126,25 @@ class Shadows:
 def estimate_shadows(
     scan: Scan, *, method: str = "network", bundle: BundleOption = None, progress: Progress = silent
 ) -> Shadows:
-    """Find the shadows in any B-mode picture, clip or volume, frame by frame. No spacing is needed.
+    """Find the shadows in any 2D B-mode image, clip or volume, frame by frame. No spacing is needed.
 
     Args:
+        scan: What `shadowlayer.read` gives.
         method: `"network"`, `"geometric"`, or `"random-walk"`, which needs the `train` extra.
         bundle: A trained bundle's folder, or its `Networks`. By default, the shipped one.
+        progress: Told after each frame.
+
+    Returns:
+        The shadows, with their maps and figures.
+
+    Raises:
+        ShadowLayerError: If the method is unknown, the image is blank, a clip is too long, or the bundle cannot be
+            used.
+
+    Example:
+        >>> shadows = estimate_shadows(scan, method="geometric")
+        >>> shadows.mask().shape
+        (44, 128, 128)
     """
     apply, model = _choose_method(method, Networks.of(bundle))
     if scan.is_clip and scan.voxels.size > MAX_CLIP_PIXELS:
@@ -107,8 +158,16 @@ def estimate_shadows(
 
 
 def check_method(method: str) -> None:
+    """Refuse an unknown method, before any scan is read.
+
+    Args:
+        method: Its name.
+
+    Raises:
+        OptionError: Unless it is one of `METHODS`.
+    """
     if method not in METHODS:
-        raise OptionError(f"--method takes {', '.join(METHODS)}, not {method!r}")
+        raise OptionError(Option("method"), f" takes {', '.join(METHODS)}, not {method!r}")
 
 
 def _choose_method(method: str, networks: Networks) -> tuple[Method, ModelIdentity | None]:

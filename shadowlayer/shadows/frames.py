@@ -25,7 +25,18 @@ Method = Callable[[np.ndarray], np.ndarray]
 
 
 def unit_frames(voxels: np.ndarray, size: int = FRAME_SIZE) -> tuple[np.ndarray, float, float]:
-    """(frames, size, size) from 0 to 1, and the grey values that became 0 and 1."""
+    """Resize a scan's frames and scale their greys, as every method takes them.
+
+    Args:
+        voxels: (frames, depth, lateral), of any numeric type.
+        size: The rows and the scan lines of each new frame.
+
+    Returns:
+        `float32`, (frames, size, size) from 0 to 1; then the grey values that became 0 and 1.
+
+    Raises:
+        InputError: If the image is blank.
+    """
     frames = resize_volume(voxels, (len(voxels), size, size)).astype(np.float32)
     low, high = np.percentile(frames[:: max(1, len(frames) // 16)], [0, 99.9]).tolist()
     if not high > low:
@@ -34,7 +45,17 @@ def unit_frames(voxels: np.ndarray, size: int = FRAME_SIZE) -> tuple[np.ndarray,
 
 
 def apply_method(frames: np.ndarray, method: Method, *, threads: int = 1, progress: Progress = silent) -> np.ndarray:
-    """Apply a method to each of `unit_frames`. A single picture is also read in the mirror."""
+    """Apply a method frame by frame. For a 2D image, its answer is averaged with that for the mirror image.
+
+    Args:
+        frames: (frames, size, size), as `unit_frames` gives them.
+        method: A shadow network, or one of `shadows.classical`.
+        threads: How many frames are worked on at once.
+        progress: Told after each frame.
+
+    Returns:
+        `float32`, (frames, 3, size, size).
+    """
     if len(frames) == 1:
         return (method(frames[:, None]) + method(frames[:, None, :, ::-1].copy())[..., ::-1]) / 2
     maps = np.empty((len(frames), 3, *frames.shape[1:]), np.float32)
@@ -46,5 +67,17 @@ def apply_method(frames: np.ndarray, method: Method, *, threads: int = 1, progre
 
 
 def centred_score(darkness: np.ndarray, threshold: float) -> np.ndarray:
-    """Bend values from 0 to 1 so that `threshold` becomes one half. It works on torch tensors too."""
+    """Rescale the odds of a score so that its threshold becomes one half.
+
+    Args:
+        darkness: From 0 to 1, of any shape. A torch tensor works too.
+        threshold: Between 0 and 1.
+
+    Returns:
+        The same shape, from 0 to 1 and in the same order.
+
+    Example:
+        >>> centred_score(np.array([0.0, 0.75, 1.0]), 0.75).tolist()
+        [0.0, 0.5, 1.0]
+    """
     return darkness * (1 - threshold) / (darkness * (1 - threshold) + (1 - darkness) * threshold)

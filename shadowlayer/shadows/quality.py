@@ -6,14 +6,17 @@ import numpy as np
 
 from shadowlayer.shadows.frames import SCORE, TRANSMISSION
 
-_BLACK = 0.02
+_BLACK = 0.02  # A pixel this dark may lie outside the field of view. Set by eye.
 
 
 @dataclass(frozen=True)
 class FrameShadow:
-    """Attributes:
-    shadowed_percent: The share of the field of view that is in shadow.
-    strength: The mean of 1 - transmission in those shadows, from 0 to 1; None without any.
+    """The shadows of one frame.
+
+    Attributes:
+        frame: Its index, from 0.
+        shadowed_percent: The share of the field of view that is in shadow.
+        strength: The mean of 1 - transmission in those shadows, from 0 to 1; None without any.
     """
 
     frame: int
@@ -23,7 +26,13 @@ class FrameShadow:
 
 @dataclass(frozen=True)
 class ShadowMeasurements:
-    """The figures of `FrameShadow` over the whole scan, and for each frame."""
+    """The shadows of a whole scan.
+
+    Attributes:
+        shadowed_percent: As in `FrameShadow`, over all frames.
+        strength: Likewise.
+        frames: The figures of each frame.
+    """
 
     shadowed_percent: float
     strength: float | None
@@ -31,13 +40,24 @@ class ShadowMeasurements:
 
 
 def measure_shadows(frames: np.ndarray, maps: np.ndarray) -> ShadowMeasurements:
+    """Measure the area and the strength of shadows.
+
+    Args:
+        frames: (frames, size, size) from 0 to 1: what a method was given.
+        maps: (frames, 3, size, size): what it returned.
+
+    Returns:
+        The figures of the scan and of each frame.
+    """
     shadow = maps[:, SCORE] > 0.5
     areas = shadow.sum(axis=(1, 2))
     losses = ((1 - maps[:, TRANSMISSION]) * shadow).sum(axis=(1, 2))
     fields = _between_ends((frames > _BLACK) | shadow).sum(axis=(1, 2))
 
     def figures(area: float, loss: float, field: float) -> tuple[float, float | None]:
-        return round(float(100 * area / max(field, 1)), 2), round(float(loss / area), 3) if area else None
+        shadowed_percent = round(float(100 * area / max(field, 1)), 2)
+        strength = round(float(loss / area), 3) if area else None
+        return shadowed_percent, strength
 
     each = tuple(
         FrameShadow(index, *figures(*sums)) for index, sums in enumerate(zip(areas, losses, fields, strict=True))

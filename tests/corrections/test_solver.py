@@ -11,7 +11,7 @@ from shadowlayer.bundle import ModelIdentity
 from shadowlayer.core.geometry import FileGrid, Geometry
 from shadowlayer.corrections.kernels import Kernel, lower_covariance, sample
 from shadowlayer.corrections.live_maps import LiveMaps
-from shadowlayer.corrections.pins import column_places
+from shadowlayer.corrections.pins import grid_positions
 from shadowlayer.errors import InputError, OptionError
 from shadowlayer.inference.grid import prepare
 from shadowlayer.inference.surfaces import fuse
@@ -52,7 +52,7 @@ def volume():
 
 def depths_at(result, pin):
     points = np.array(pin.points_mm)
-    return sample(result.surfaces.depth_mm[pin.boundary - 1], column_places(points, result.scan))
+    return sample(result.surfaces.depth_mm[pin.boundary - 1], grid_positions(points, result.scan))
 
 
 @pytest.mark.parametrize("frames", [1, 40])

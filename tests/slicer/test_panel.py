@@ -9,11 +9,11 @@ import pytest
 
 from helpers import write_scan
 from shadowlayer.corrections.kernels import sample
-from shadowlayer.corrections.pins import column_places
+from shadowlayer.corrections.pins import grid_positions
 
 
 def depth_at(review, boundary, point_mm):
-    places = column_places(np.array([point_mm], float), review.result.scan)
+    places = grid_positions(np.array([point_mm], float), review.result.scan)
     return sample(review.result.surfaces.depth_mm[boundary - 1], places)[0]
 
 

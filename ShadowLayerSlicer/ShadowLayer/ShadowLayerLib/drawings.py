@@ -10,7 +10,7 @@ from vtk.util.numpy_support import numpy_to_vtk, numpy_to_vtkIdTypeArray
 import slicer
 from shadowlayer.core.labels import BOUNDARIES, Layer
 from shadowlayer.corrections.kernels import sample
-from shadowlayer.corrections.pins import Pin, column_places
+from shadowlayer.corrections.pins import Pin, grid_positions
 from shadowlayer.layers.measurements import Measurements
 from shadowlayer.layers.result import Result
 from ShadowLayerLib.matrices import applied
@@ -78,7 +78,7 @@ def shown_pins(result: Result, boundary: int) -> Iterator[tuple[Pin, np.ndarray]
     for pin in result.corrections.pins:
         if pin.boundary == boundary:
             dots = dots_of(pin)
-            surface_mm = sample(result.surfaces.depth_mm[boundary - 1], column_places(dots, result.scan))
+            surface_mm = sample(result.surfaces.depth_mm[boundary - 1], grid_positions(dots, result.scan))
             yield pin, dots[np.abs(surface_mm - dots[:, 1]) < _OVERRULED_MM]
 
 
