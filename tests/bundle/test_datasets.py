@@ -7,12 +7,14 @@ import SimpleITK as sitk
 
 from helpers import write_image, write_scan
 from shadowlayer import Scan, parse
-from shadowlayer.errors import InputError
+from shadowlayer.errors import InputError, OptionError
+from shadowlayer.io.nrrd_writer import write_fibroglandular, write_layers
 from shadowlayer.io.training_case import save_training_case
 from shadowlayer.phantom import make_phantom
+from shadowlayer_monai.data.case_files import CaseFiles
 from shadowlayer_monai.data.cases import UNKNOWN_GLAND
-from shadowlayer_monai.data.corpus import Corpus
-from shadowlayer_monai.data.datasets import Labelled, list_labelled
+from shadowlayer_monai.data.corpus import Corpus, name_of
+from shadowlayer_monai.data.datasets import list_labelled
 from shadowlayer_monai.data.patients import assign_folds, patient_of
 from shadowlayer_monai.data.truth import UNLABELLED, boundaries_of, read_truth
 from shadowlayer_monai.data.volumes import cached_case, labelled_parts
@@ -62,7 +64,7 @@ def test_a_cropped_segmentation_in_two_layers_is_matched_by_name(phantom, scan_f
     segments = [*((name, 1, shuffled[value]) for value, name in NAMES.items()), ("Fibroglandular", 0, 1), ("x", 0, 9)]
     layers = [phantom.fibroglandular[box], shuffled[phantom.labels][box]]
     file = write_segmentation(scan_file.with_name("a.seg.nrrd"), layers, segments, phantom.scan.spacing_mm, (2, 0, 10))
-    truth = read_truth(Labelled("a", scan_file, file))
+    truth = read_truth(CaseFiles("a", scan_file, file))
     assert np.array_equal(truth.labels[box], phantom.labels[box])
     assert np.array_equal(truth.fibroglandular[box], phantom.fibroglandular[box])
 
@@ -86,7 +88,7 @@ def test_only_the_labelled_slices_of_a_volume_count(phantom, result, tmp_path, f
     scores = score_volume(result, truth.labels, phantom.fibroglandular)
     assert scores["mean_iou"] == pytest.approx(score_volume(result, phantom.labels, None)["mean_iou"], abs=0.1)
     assert scores["contact_accuracy"] > 0.9
-    case = cached_case(source, tmp_path / "cache")[0]
+    case = cached_case(source, tmp_path / "cache").case
     parts = labelled_parts(case)
     assert len(frames) + len(sagittals) - 1 <= len(parts) <= len(frames) + len(sagittals)
     assert all(len(part.image) == 1 and np.isfinite(part.boundaries_mm[0]).mean() > 0.5 for part in parts)
@@ -125,7 +127,7 @@ def test_a_corrected_result_is_a_case_without_its_scan(result, tmp_path):
     corrected.painted(excluded=mass).save(tmp_path / "out/fixed")
     result.save(tmp_path / "out/untouched")
     (fixed,) = list_labelled(tmp_path / "out")
-    case = cached_case(fixed, tmp_path / "cache")[0]
+    case = cached_case(fixed, tmp_path / "cache").case
     assert case.boundaries_mm[0, frame, column] == pytest.approx(depth_mm, abs=0.5)
     assert (case.fibroglandular == UNKNOWN_GLAND).mean() == pytest.approx(mass.mean(), rel=0.4)
     with pytest.raises(InputError, match="has no corrections"):
@@ -213,13 +215,13 @@ def test_scans_are_paired_with_their_labels_as_people_keep_them(tmp_path, image,
     ],
 )
 def test_views_of_one_patient_are_known_by_their_names(one, other, same):
-    assert (patient_of(Labelled(one, None, None)) == patient_of(Labelled(other, None, None))) == same
+    assert (patient_of(CaseFiles(one, None, None)) == patient_of(CaseFiles(other, None, None))) == same
 
 
 @pytest.mark.parametrize("seed", range(5))
 def test_no_patient_lies_in_two_folds(seed):
     patients = np.random.default_rng(seed).integers(0, 12, 40)
-    cases = [Labelled(f"scan{n}", None, None, patient=f"p{patient}") for n, patient in enumerate(patients)]
+    cases = [CaseFiles(f"scan{n}", None, None, patient=f"p{patient}") for n, patient in enumerate(patients)]
     for folds, count in ((3, 3), ("loo", len(set(patients)))):
         pairs = set(zip(patients, assign_folds(cases, folds), strict=True))
         assert len(pairs) == len(set(patients))
@@ -243,7 +245,7 @@ def test_a_patient_on_both_sides_is_refused(cases_dir, tmp_path):
     with pytest.raises(InputError, match="cat: it is held out, but bea of the same patient"):
         Corpus(dataset_dir=tmp_path / "train", val_dataset_dir=tmp_path / "score", cache_dir=tmp_path / "c").check()
     with pytest.raises(InputError, match="more than one fold: p"):
-        assign_folds([Labelled(name, None, None, patient="p", fold=fold) for fold, name in enumerate("ab")], 5)
+        assign_folds([CaseFiles(name, None, None, patient="p", fold=fold) for fold, name in enumerate("ab")], 5)
 
 
 def test_padding_that_parse_cuts_away_does_not_shift_the_scores(phantom, result, network):
@@ -264,3 +266,77 @@ def test_a_case_saved_from_slicer_brings_its_patient_and_its_masses(phantom, res
     assert case.patient == "Ann"
     assert np.array_equal(truth.fibroglandular == UNLABELLED, mass)
     assert (truth.labels == result.labels()).mean() > 0.999
+
+
+def small_case(cases_dir, folder):
+    """A copy of a folder that ShadowLayer wrote, and its labels."""
+    shutil.copytree(cases_dir / "bea", folder)
+    return read_truth(*list_labelled(folder))
+
+
+def test_a_changed_fibroglandular_mask_changes_the_fingerprint(cases_dir, tmp_path):
+    def fingerprint(name):
+        return Corpus(dataset_dir=tmp_path / name, cache_dir=tmp_path / "cache").fingerprint()
+
+    small_case(cases_dir, tmp_path / "a")
+    truth = small_case(cases_dir, tmp_path / "moved")
+    assert fingerprint("a") == fingerprint("moved")
+    write_fibroglandular(tmp_path / "moved", (truth.labels == 2).astype(np.uint8), truth.scan.geometry.grid)
+    assert fingerprint("a") != fingerprint("moved")
+
+
+def banded(shape, *bands):
+    """Flat layers: each band is a label and the row at which it ends."""
+    labels = np.zeros(shape, np.uint8)
+    for label, end in reversed(bands):
+        labels[:, :end] = label
+    return labels
+
+
+@pytest.mark.parametrize("gel_rows", [6, 32])
+def test_gel_and_an_implant_stay_unlabelled_in_a_folder_that_shadowlayer_wrote(cases_dir, tmp_path, gel_rows):
+    scan = small_case(cases_dir, tmp_path / "a").scan
+    labels = banded(scan.voxels.shape, (0, gel_rows), (1, 50), (2, 70), (3, 90))
+    write_layers(tmp_path / "a", labels, scan.geometry.grid)
+    (source,) = list_labelled(tmp_path / "a")
+    assert np.array_equal(read_truth(source).labels, labels)
+    case = cached_case(source, tmp_path / "cache").case
+    row_mm = scan.spacing_mm[1]
+    assert case.skin_mm == pytest.approx(gel_rows * row_mm, abs=0.01)
+    assert case.boundaries_mm[0] == pytest.approx(50 * row_mm, abs=0.01)
+    assert case.boundaries_mm[1] == pytest.approx(70 * row_mm, abs=0.01)
+    assert np.isnan(case.boundaries_mm[2]).all()
+    assert case.implant_mm is None
+
+
+@pytest.mark.parametrize(("unlabelled_rows", "skin_rows"), [(6, 0), (32, 32)])
+def test_a_users_labels_begin_under_unpainted_skin_or_under_gel(tmp_path, unlabelled_rows, skin_rows):
+    voxels = np.random.default_rng(0).integers(1, 255, (3, 160, 80), np.uint8)
+    voxels[0, -1, 0] = 0
+    labels = banded(voxels.shape, (0, unlabelled_rows), (1, 50), (2, 70), (3, 90))
+    write_image(tmp_path / "a.nrrd", voxels, (0.5, 0.25, 1))
+    segments = [(name, 0, value) for value, name in NAMES.items()]
+    write_segmentation(tmp_path / "a.seg.nrrd", [labels], segments, (1, 0.25, 0.5))
+    case = cached_case(*list_labelled(tmp_path, depth_axis="+y"), tmp_path / "cache").case
+    assert np.median(case.skin_mm) == pytest.approx(skin_rows * 0.25, abs=0.01)
+    assert np.median(case.boundaries_mm, axis=(1, 2)) == pytest.approx([12.5, 17.5, 22.5], abs=0.01)
+
+
+def test_several_traced_sets_make_one_corpus(pictures_dir, tmp_path):
+    other = shutil.copytree(pictures_dir, tmp_path / "other")
+
+    def corpus(*tracings_dir):
+        return Corpus(
+            pictures_dir=[pictures_dir, other], tracings_dir=tracings_dir, held_out_folds=[1], cache_dir=tmp_path / "c"
+        )
+
+    with pytest.raises(OptionError, match="as many folders"):
+        corpus(pictures_dir).check()
+    with pytest.raises(InputError, match="both have one called 'p0'"):
+        corpus(pictures_dir, other).check()
+    (other / "images/p0.png").rename(other / "images/q.png")
+    (other / "labels.json").write_text((other / "labels.json").read_text().replace('"p0"', '"q"'))
+    (other / "cases.csv").write_text("name,fold,pixel_mm\nq,0,0.2\n")
+    both = corpus(pictures_dir, other)
+    assert [name_of(source) for source in both.training] == ["p0", "p2", "q"]
+    assert len(both.pictures()) == 3

@@ -1,1 +1,1 @@
-"""Labelled scans, and the random slices that are drawn from them."""
+"""From a user's folder or datalist to checked cases, split into folds by patient."""

@@ -11,11 +11,11 @@ from shadowlayer.cohort.user_tables import CaseMetadata
 from shadowlayer.core.file_names import RESULT_FILE, SCAN_FILE
 from shadowlayer.errors import InputError
 from shadowlayer.readers.names import scan_name
-from shadowlayer_monai.data.labelled import Labelled
+from shadowlayer_monai.data.case_files import CaseFiles
 from shadowlayer_monai.data.layouts import paired_cases
 
 
-def listed_cases(file: Path) -> list[Labelled]:
+def listed_cases(file: Path) -> list[CaseFiles]:
     try:
         content = json.loads(file.read_bytes())
         content = {"training": content} if isinstance(content, list) else content
@@ -31,7 +31,7 @@ def listed_cases(file: Path) -> list[Labelled]:
     return [replace(case, value_names=value_names) for case in cases or paired_cases(file.parent)]
 
 
-def _listed(entry: Mapping[str, Any], datalist: Path, *, is_for_validation: bool) -> Labelled:
+def _listed(entry: Mapping[str, Any], datalist: Path, *, is_for_validation: bool) -> CaseFiles:
     def file(key: str) -> Path | None:
         (name,) = value if isinstance(value := entry.get(key), list) else [value]
         return datalist.parent / name.replace("\\", "/") if name else None
@@ -39,8 +39,8 @@ def _listed(entry: Mapping[str, Any], datalist: Path, *, is_for_validation: bool
     image, labels = file("image"), file("label")
     named = image or labels or datalist
     name = named.parent.name if named.name in (SCAN_FILE, RESULT_FILE) else scan_name(named)
-    case = Labelled(name, image, labels, file("fibroglandular"), is_for_validation=is_for_validation)
-    return case.described(CaseMetadata.of(entry, f"{datalist}, {name}"))
+    case = CaseFiles(name, image, labels, file("fibroglandular"), is_for_validation=is_for_validation)
+    return case.with_metadata(CaseMetadata.of(entry, f"{datalist}, {name}"))
 
 
 def _value_names(labels: Mapping[str, Any]) -> dict[int, str] | None:

@@ -8,17 +8,32 @@ from typing import Any
 
 from shadowlayer import load_result
 from shadowlayer.cohort.user_tables import facts_of
-from shadowlayer.core.file_names import CASE_FILE, RESULT_FILE, SCAN_FILE
+from shadowlayer.core.file_names import CASE_FILE, LAYERS_FILE, RESULT_FILE, SCAN_FILE
 from shadowlayer.errors import InputError
 from shadowlayer.readers.formats import decode
 from shadowlayer.readers.names import is_dicom
+from shadowlayer_monai.data.case_files import CaseFiles
 from shadowlayer_monai.data.datalists import listed_cases
-from shadowlayer_monai.data.labelled import Labelled
 from shadowlayer_monai.data.layouts import LAYOUTS, cases_in
 
+Labelled = CaseFiles
+_TABLE_FILE = "cases.csv"
+_PHANTOM_FILE = "truth.json"
 
-def list_labelled(dataset: str | Path | None, **read_options: Any) -> list[Labelled]:
-    """The cases of a folder or of a datalist's JSON file. A case that lacks a file is listed too, to be reported."""
+
+def list_labelled(dataset: str | Path | None, **read_options: Any) -> list[CaseFiles]:
+    """List the cases of a dataset, with what its table and their own files say of them.
+
+    Args:
+        dataset: A folder, a datalist's JSON file, or None for no cases.
+        **read_options: For `shadowlayer.read`, where a case has none of its own.
+
+    Returns:
+        The cases. One that lacks a file is listed too, so that the check of the data can report it.
+
+    Raises:
+        InputError: There are no cases, or the datalist or `cases.csv` cannot be read.
+    """
     if dataset is None:
         return []
     path = Path(str(dataset))
@@ -29,31 +44,71 @@ def list_labelled(dataset: str | Path | None, **read_options: Any) -> list[Label
     cases = listed_cases(datalist) if datalist.exists() else cases_in(folder)
     if not cases:
         raise InputError(f"there are no labelled scans in {path}; it should hold {LAYOUTS}")
-    if (folder / "cases.csv").exists():
-        useful = ("patient", "fold", "pixel_mm", "spacing")
-        rows = facts_of([case.name for case in cases], folder / "cases.csv", useful=useful)
-        cases = [case.described(facts) for case, facts in zip(cases, rows, strict=True)]
+    cases = with_table(cases, folder)
     given = {name: value for name, value in read_options.items() if value is not None}
-    return [replace(case, read_options={**given, **case.read_options}) for case in map(_with_own_facts, cases)]
+    return [replace(case, read_options={**given, **case.read_options}) for case in map(with_own_metadata, cases)]
 
 
-def _with_own_facts(case: Labelled) -> Labelled:
-    """What Slicer noted beside a training case, and whose scan a DICOM file or a saved result says that it is."""
+def with_table(cases: list[CaseFiles], folder: Path) -> list[CaseFiles]:
+    """Add what a folder's `cases.csv` says, if it has one.
+
+    Args:
+        cases: The folder's cases.
+        folder: The folder.
+
+    Returns:
+        The cases, in the same order.
+
+    Raises:
+        InputError: The table cannot be read, or lacks a case.
+    """
+    if not (folder / _TABLE_FILE).exists():
+        return cases
+    useful = ("patient", "fold", "pixel_mm", "spacing")
+    rows = facts_of([case.name for case in cases], folder / _TABLE_FILE, useful=useful)
+    return [case.with_metadata(row) for case, row in zip(cases, rows, strict=True)]
+
+
+def with_own_metadata(case: CaseFiles) -> CaseFiles:
+    """Add what a case's own files say: those that ShadowLayer wrote beside it, or its DICOM header.
+
+    Args:
+        case: The case.
+
+    Returns:
+        A copy with its patient, unless that is stated already, its depth axis, and whether its labels are complete.
+    """
     if case.image is None:
         return case
-    note = case.image.with_name(CASE_FILE)
-    if case.image.name == SCAN_FILE and note.exists():
-        try:
-            facts = json.loads(note.read_bytes())
-            options = {"depth_axis": facts["depth_axis"]} if facts.get("depth_axis") else {}
-        except (OSError, ValueError, AttributeError) as error:
-            raise InputError(f"{note} is damaged") from error
-        patient = case.patient or (str(facts["patient"]) if facts.get("patient") else None)
-        return replace(case, patient=patient, read_options={**options, **case.read_options})
-    if not case.patient:
-        with suppress(InputError):  # The check of the data reports it, with all else.
-            if case.image.name == RESULT_FILE:
-                return replace(case, patient=load_result(case.image).scan.acquisition.subject_key)
-            if is_dicom(case.image):
-                return replace(case, patient=decode(case.image).acquisition.subject_key)
-    return case
+    if case.image.name not in (SCAN_FILE, RESULT_FILE):
+        return replace(case, patient=case.patient or _subject_in(case.image))
+    folder = case.image.parent
+    note = _read_json(folder / CASE_FILE)
+    phantom = _read_json(folder / _PHANTOM_FILE)
+    # Only what ShadowLayer writes has a version: a user may well write a case.json to name a patient.
+    is_ours = "format_version" in note | phantom or (folder / RESULT_FILE).exists()
+    options = {"depth_axis": note["depth_axis"]} if note.get("depth_axis") else {}
+    patient = case.patient or note.get("patient") or _subject_in(folder / RESULT_FILE)
+    return replace(
+        case,
+        patient=str(patient) if patient else None,
+        is_complete=is_ours and case.labels in (folder / LAYERS_FILE, folder / RESULT_FILE),
+        read_options={**options, **case.read_options},
+    )
+
+
+def _read_json(file: Path) -> dict[str, Any]:
+    try:
+        return {**json.loads(file.read_bytes())} if file.exists() else {}
+    except (OSError, ValueError, TypeError) as error:
+        raise InputError(f"{file} is damaged") from error
+
+
+def _subject_in(file: Path) -> str | None:
+    """Whose scan a saved result or a DICOM file says that it is."""
+    with suppress(InputError):  # The check of the data reports it, with all else.
+        if file.name == RESULT_FILE and file.exists():
+            return load_result(file).scan.acquisition.subject_key
+        if is_dicom(file):
+            return decode(file).acquisition.subject_key
+    return None

@@ -8,7 +8,7 @@ from shadowlayer.core.file_names import EXCLUDED_FILE, FIBROGLANDULAR_FILE, LAYE
 from shadowlayer.errors import InputError
 from shadowlayer.io.result_file import holds_corrections
 from shadowlayer.readers.names import image_suffix, scan_name, scans_in
-from shadowlayer_monai.data.labelled import Labelled
+from shadowlayer_monai.data.case_files import CaseFiles
 
 LAYOUTS = (
     "a folder for each scan with its .seg.nrrd, images/ and labels/, NAME and NAME_seg side by side, or a dataset.json"
@@ -17,11 +17,11 @@ _PAIRED_FOLDERS = (("imagestr", "labelstr"), ("images", "labels"), ("images", "m
 _LABEL_WORD = re.compile(r"[-_. ](seg(mentation)?|mask|label(s|map)?|layers|gt)$", re.IGNORECASE)
 
 
-def cases_in(root: Path) -> list[Labelled]:
+def cases_in(root: Path) -> list[CaseFiles]:
     return paired_cases(root) or _worked_on(list(_case_folders(root))) or _side_by_side(root)
 
 
-def paired_cases(root: Path) -> list[Labelled]:
+def paired_cases(root: Path) -> list[CaseFiles]:
     """Images in one folder, and label files of the same names in another."""
     folders = {folder.name.lower(): folder for folder in root.glob("*/")}
     pairs = [(folders.get(images), folders.get(labels)) for images, labels in _PAIRED_FOLDERS]
@@ -33,7 +33,7 @@ def paired_cases(root: Path) -> list[Labelled]:
             labels, glands = (labels_by_name(folder, images) for folder in (labels_dir, folders.get("fibroglandular")))
             # In MONAI Label's folder, a scan without labels is one that nobody has got to yet.
             names = labels if images_dir == root else images | labels
-            return [Labelled(name, images.get(name), labels.get(name), glands.get(name)) for name in sorted(names)]
+            return [CaseFiles(name, images.get(name), labels.get(name), glands.get(name)) for name in sorted(names)]
     return []
 
 
@@ -42,11 +42,11 @@ def labels_by_name(folder: Path | None, image_names: Iterable[str]) -> dict[str,
     return _by_name(_image_files(folder) if folder else [], set(image_names))
 
 
-def _side_by_side(root: Path) -> list[Labelled]:
+def _side_by_side(root: Path) -> list[CaseFiles]:
     files = _image_files(root)
     images = _by_name([file for file in files if not _LABEL_WORD.search(scan_name(file))])
     labels = _by_name([file for file in files if _LABEL_WORD.search(scan_name(file))], set(images))
-    return [Labelled(name, images.get(name), labels.get(name)) for name in sorted(images | labels)] if labels else []
+    return [CaseFiles(name, images.get(name), labels.get(name)) for name in sorted(images | labels)] if labels else []
 
 
 def _image_files(folder: Path) -> list[Path]:
@@ -64,13 +64,13 @@ def _by_name(files: list[Path], image_names: set[str] | None = None) -> dict[str
     return named
 
 
-def _case_folders(root: Path) -> Iterator[Labelled]:
+def _case_folders(root: Path) -> Iterator[CaseFiles]:
     """The root itself, the folders in it, and those one level down, where the upper folder is the patient."""
     for folder in (root, *sorted([*root.glob("[!.]*/"), *root.glob("[!.]*/[!.]*/")])):
         parts = folder.relative_to(root).parts or (root.resolve().name,)
         if any(files := _files_of_case(folder)):
             scan, layers, gland, excluded = files
-            yield Labelled("/".join(parts), scan, layers, gland, excluded, parts[0] if len(parts) > 1 else None)
+            yield CaseFiles("/".join(parts), scan, layers, gland, excluded, parts[0] if len(parts) > 1 else None)
 
 
 def _files_of_case(folder: Path) -> tuple[Path | None, ...]:
@@ -87,12 +87,12 @@ def _files_of_case(folder: Path) -> tuple[Path | None, ...]:
     return scan, layers, gland, excluded
 
 
-def _worked_on(cases: list[Labelled]) -> list[Labelled]:
+def _worked_on(cases: list[CaseFiles]) -> list[CaseFiles]:
     """A cohort's results that nobody has corrected are no cases. If that is all of them, the check says so."""
     return [case for case in cases if not _is_untouched_result(case)] or cases
 
 
-def _is_untouched_result(case: Labelled) -> bool:
+def _is_untouched_result(case: CaseFiles) -> bool:
     try:
         return case.image is not None and case.image.name == RESULT_FILE and not holds_corrections(case.image)
     except InputError:

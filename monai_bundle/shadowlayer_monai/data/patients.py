@@ -5,14 +5,14 @@ import zlib
 from collections.abc import Sequence
 
 from shadowlayer.errors import InputError, OptionError
-from shadowlayer_monai.data.labelled import Labelled
+from shadowlayer_monai.data.case_files import CaseFiles
 
 LEAVE_ONE_OUT = "loo"
 _SIDE = re.compile("left|right|l|r")
 _VIEW = re.compile("[lr]?(ap|med(ial)?|lat(eral)?|sup(erior)?|inf(erior)?|uoq)|view|slice|frame|sweep")
 
 
-def patient_of(case: Labelled) -> str:
+def patient_of(case: CaseFiles) -> str:
     """As stated, or else the case's name up to its first word for a side or a view: p7_LAP and p7_RMED are p7."""
     if case.patient:
         return case.patient.casefold()
@@ -27,7 +27,7 @@ def patient_of(case: Labelled) -> str:
     return "-".join(kept) or case.name
 
 
-def assign_folds(cases: Sequence[Labelled], folds: int | str) -> list[int]:
+def assign_folds(cases: Sequence[CaseFiles], folds: int | str) -> list[int]:
     """Each case's fold: as stated, or else with the patients dealt evenly, in an order that their names fix."""
     if folds != LEAVE_ONE_OUT and not (isinstance(folds, int) and folds > 1):
         raise OptionError(f"folds takes a number from 2 up, or {LEAVE_ONE_OUT} to leave one patient out, not {folds!r}")
@@ -38,7 +38,7 @@ def assign_folds(cases: Sequence[Labelled], folds: int | str) -> list[int]:
     return [order.index(patient) % (folds if isinstance(folds, int) else len(order)) for patient in patients]
 
 
-def _stated(cases: Sequence[Labelled], patients: Sequence[str]) -> list[int]:
+def _stated(cases: Sequence[CaseFiles], patients: Sequence[str]) -> list[int]:
     if missing := [case.name for case in cases if case.fold is None]:
         raise InputError(f"give a fold for every case or for none; there is none for {', '.join(missing)}")
     folds = [case.fold or 0 for case in cases]

@@ -18,10 +18,11 @@ from shadowlayer.readers.formats import decode
 from shadowlayer.readers.names import scan_name, scans_in
 from shadowlayer.resampling import resize_plane
 from shadowlayer.shadows.frames import unit_frames
+from shadowlayer_monai.data.datasets import list_labelled
 from shadowlayer_monai.data.label_files import fill_polygons
 from shadowlayer_monai.data.layouts import labels_by_name
 from shadowlayer_monai.data.tracings import Tracing
-from shadowlayer_monai.data.volumes import load_volumes, volume_folders
+from shadowlayer_monai.data.volumes import load_volumes
 from shadowlayer_monai.exits import errors_as_exit
 
 KEPT_SIZE = 176
@@ -159,7 +160,9 @@ def frames_of_folds(pictures: Sequence[Picture], folds: Collection[int]) -> list
 def phantom_frames(phantoms_dir: str | Path | None, cache_dir: str | Path) -> list[Frame]:
     """Axial slices as `parse` shows them to the network, labelled where under 45% of the echo is left."""
     frames = []
-    for folder, case in zip(volume_folders(phantoms_dir), load_volumes(phantoms_dir, cache_dir), strict=True):
+    for folder, case in zip(
+        [c.files[0].parent for c in list_labelled(phantoms_dir)], load_volumes(phantoms_dir, cache_dir), strict=True
+    ):
         transmission = decode(folder / "transmission.nrrd").array
         for share in (np.arange(_PHANTOM_SLICES) + 0.5) / _PHANTOM_SLICES:
             index = int(share * len(case.image))

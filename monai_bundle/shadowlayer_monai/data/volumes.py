@@ -1,112 +1,119 @@
-"""Labelled scans on the working grid, kept on disk so that memory does not grow with their number."""
+"""Labelled scans on the working grid."""
 
-import hashlib
-import json
-from collections.abc import Callable, Sequence
 from pathlib import Path
 
 import numpy as np
 
-from shadowlayer import __version__
-from shadowlayer.errors import OutputError, naming
+from shadowlayer.errors import naming
 from shadowlayer.inference.grid import prepare
 from shadowlayer.inference.views import read_views
-from shadowlayer.io.staging import staged
 from shadowlayer.networks import Networks
 from shadowlayer.resampling import resize_plane, resize_volume
+from shadowlayer_monai.data.cache import CachedCase
+from shadowlayer_monai.data.cache import cached as cached
+from shadowlayer_monai.data.case_files import CaseFiles
 from shadowlayer_monai.data.cases import UNKNOWN_GLAND, Case
-from shadowlayer_monai.data.datasets import Labelled, list_labelled
+from shadowlayer_monai.data.datasets import list_labelled
+from shadowlayer_monai.data.partial_labels import TOLERANCE_MM, UNLABELLED
 from shadowlayer_monai.data.tracings import Tracing
-from shadowlayer_monai.data.truth import UNLABELLED, read_truth
 from shadowlayer_monai.data.truth import boundaries_of as boundaries_of
+from shadowlayer_monai.data.truth import read_truth, skin_of
 
-_CACHE_FORMAT = 2
-_ARRAYS_FILE, _FIELDS_FILE = "arrays.npy", "fields.json"
-
-
-def volume_folders(dataset_dir: str | Path | None) -> list[Path]:
-    return [case.files[0].parent for case in list_labelled(dataset_dir)]
+_WHOLE_VOLUME_SHARE = 0.6  # With more of its scan lines known, any slice of a volume is worth drawing. Set by eye.
 
 
 def load_volumes(dataset_dir: str | Path | None, cache_dir: str | Path) -> list[Case]:
-    """Every case of a dataset, in the order of `volume_folders`."""
+    """Prepare every case of a dataset.
+
+    Args:
+        dataset_dir: A folder or a datalist, or None for no cases.
+        cache_dir: Where prepared cases are kept.
+
+    Returns:
+        The cases, in the order of `list_labelled`.
+    """
     cases = []
     for source in list_labelled(dataset_dir):
         with naming(Path(source.name)):
-            cases.append(cached_case(source, cache_dir)[0])
+            cases.append(cached_case(source, cache_dir).case)
     return cases
 
 
-def cached_case(source: Labelled | Tracing, cache_dir: str | Path) -> tuple[Case, str]:
-    """The case, mapped from `cache_dir`, and a digest of its image that tells a copy under another name."""
+def cached_case(source: CaseFiles | Tracing, cache_dir: str | Path) -> CachedCase:
+    """Prepare one case, unless the cache has it.
+
+    Args:
+        source: A label map's files, or a traced 2D image.
+        cache_dir: Where prepared cases are kept.
+
+    Returns:
+        The case and its digests.
+    """
     if isinstance(source, Tracing):
         return cached(source.case, [source.picture, source.mass_file], source, Path(cache_dir))
-    return cached(lambda: _prepared(source), source.files, (source.value_names, source.read_options), Path(cache_dir))
-
-
-def cached(make: Callable[[], Case], files: Sequence[Path], facts: object, cache_dir: Path) -> tuple[Case, str]:
-    stamps = [(str(f.resolve()), f.is_file() and (f.stat().st_mtime_ns, f.stat().st_size)) for f in files]
-    entry = cache_dir / hashlib.sha256(repr((__version__, _CACHE_FORMAT, stamps, facts)).encode()).hexdigest()[:16]
-    if not entry.is_dir():
-        try:
-            _store(make(), entry)
-        except OutputError:
-            if not entry.is_dir():  # Or else another run has just stored the same.
-                raise
-    fields = json.loads((entry / _FIELDS_FILE).read_bytes())
-    digest = fields.pop("digest")
-    fields = {name: tuple(value) if isinstance(value, list) else value for name, value in fields.items()}
-    # Each mapping holds a file open, so a case has one at most.
-    is_large = (entry / _ARRAYS_FILE).stat().st_size > 1_000_000
-    record = np.load(entry / _ARRAYS_FILE, mmap_mode="r" if is_large else None).view(np.ndarray)
-    return Case(**{name: record[name][0] for name in record.dtype.names}, **fields), digest
-
-
-def _store(case: Case, entry: Path) -> None:
-    arrays = {name: value for name, value in vars(case).items() if isinstance(value, np.ndarray)}
-    fields = {name: value for name, value in vars(case).items() if name not in arrays}
-    fields["digest"] = hashlib.sha256(case.image.tobytes()).hexdigest()[:16]
-    layout = np.dtype([(name, array.dtype, array.shape) for name, array in arrays.items()], align=True)
-    with staged(entry) as stage:
-        np.save(stage / _ARRAYS_FILE, np.array([tuple(arrays.values())], layout))
-        (stage / _FIELDS_FILE).write_text(json.dumps(fields))
+    settings = (source.value_names, source.read_options, source.is_complete)
+    return cached(lambda: _prepared(source), source.files, settings, Path(cache_dir))
 
 
 def labelled_parts(case: Case) -> list[Case]:
-    """The case itself or, if only some of its slices are labelled, those slices."""
+    """Cut a sparsely labelled volume into its labelled slices.
+
+    Args:
+        case: A volume or a 2D image.
+
+    Returns:
+        The axial and sagittal slices that are labelled, or the case itself if most of it is.
+    """
     traced = ~np.isnan(case.boundaries_mm).all(axis=0)
-    if len(traced) == 1 or (traced | ~np.isnan(case.contact)).mean() > 0.6:
+    if len(traced) == 1 or (traced | ~np.isnan(case.contact)).mean() > _WHOLE_VOLUME_SHARE:
         return [case]
-    frames, sagittals = traced.mean(axis=1), traced.mean(axis=0)
-    least = max(frames.max(), sagittals.max()) / 2
+    axial = traced.mean(axis=1)
+    sagittal = traced.mean(axis=0)
+    min_share = max(axial.max(), sagittal.max()) / 2
     return [
-        *(case.section(index) for index in np.flatnonzero(frames > least).tolist()),
-        *(case.section(index, sagittal=True) for index in np.flatnonzero(sagittals > least).tolist()),
+        *(case.section(index) for index in np.flatnonzero(axial > min_share).tolist()),
+        *(case.section(index, sagittal=True) for index in np.flatnonzero(sagittal > min_share).tolist()),
     ]
 
 
-def _prepared(source: Labelled) -> Case:
+def _prepared(source: CaseFiles) -> Case:
     truth = read_truth(source)
     working = prepare(truth.scan)
-    frames, _, columns = shape = working.image.shape
-    depths = boundaries_of(truth.labels, row_mm=working.extent_mm[1] / truth.labels.shape[1])
+    shape = working.image.shape
+    row_mm = working.extent_mm[1] / truth.labels.shape[1]
     known = truth.labels[:, 0] != UNLABELLED
-    frame, column = _nearest(known.mean(axis=1), frames), _nearest(known.mean(axis=0), columns)
-    # Interpolate only among traced columns; beside "unknown" or "below", take the nearest column's word.
-    smooth = np.stack([resize_plane(depth, (frames, columns)) for depth in depths])
+    frames = _nearest(known.mean(axis=1), shape[0])
+    lines = _nearest(known.mean(axis=0), shape[2])
+
+    def on_working_grid(depth_mm: np.ndarray) -> np.ndarray:
+        # Interpolate only among finite depths; beside "unknown" or "below", take the nearest scan line's value.
+        smooth = resize_plane(depth_mm, shape[::2])
+        return np.where(np.isfinite(smooth), smooth, depth_mm[np.ix_(frames, lines)])
+
+    boundaries_mm = boundaries_of(truth.labels, row_mm=row_mm, is_complete=source.is_complete)
+    if source.is_complete:
+        boundaries_mm[np.isinf(boundaries_mm) & _ends_early(truth.labels, truth.scan.voxels, row_mm)] = np.nan
     if truth.fibroglandular is None:
         # Left untaught, the network would forget this tissue, and density with it.
         gland = np.mean([view.fibroglandular for view in read_views(working.image, Networks().layers)], axis=0) > 0.5
     else:
-        gland = truth.fibroglandular if known.all() else truth.fibroglandular[frame][:, :, column]
+        gland = truth.fibroglandular if known.all() else truth.fibroglandular[frames][:, :, lines]
     share, unknown = (resize_volume((gland == value) * np.uint8(UNKNOWN_GLAND - 1), shape) for value in (1, UNLABELLED))
     return Case(
         image=working.image,
         spacing_mm=working.spacing_mm,
-        boundaries_mm=np.where(np.isfinite(smooth), smooth, depths[:, frame][:, :, column]),
-        contact=np.where(known, truth.labels.any(axis=1), np.nan)[np.ix_(frame, column)].astype(np.float32),
+        boundaries_mm=np.stack([on_working_grid(depth_mm) for depth_mm in boundaries_mm]),
+        contact=np.where(known, truth.labels.any(axis=1), np.nan)[np.ix_(frames, lines)].astype(np.float32),
         fibroglandular=np.where(unknown > 0, np.uint8(UNKNOWN_GLAND), share),
+        skin_mm=on_working_grid(skin_of(truth.labels, row_mm=row_mm, is_complete=source.is_complete)),
     )
+
+
+def _ends_early(labels: np.ndarray, voxels: np.ndarray, row_mm: float) -> np.ndarray:
+    """The scan lines whose labels end above the image's bottom, as on an implant, which hides the deeper boundaries."""
+    is_lit = voxels.max(axis=(0, 2)) > voxels.min()
+    bottom = len(is_lit) - int(is_lit[::-1].argmax())  # Black padding is no part of the image.
+    return ~labels[:, max(0, bottom - 1 - round(TOLERANCE_MM / row_mm)) :].any(axis=1)
 
 
 def _nearest(labelled_share: np.ndarray, count: int) -> np.ndarray:
