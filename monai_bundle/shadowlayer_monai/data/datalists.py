@@ -16,6 +16,17 @@ from shadowlayer_monai.data.layouts import paired_cases
 
 
 def listed_cases(file: Path) -> list[CaseFiles]:
+    """Read a datalist.
+
+    Args:
+        file: The JSON file. Its paths start at its own folder.
+
+    Returns:
+        Its `training` and `validation` cases or, if it lists none, as nnU-Net's does not, those of its folder.
+
+    Raises:
+        InputError: It is not a datalist.
+    """
     try:
         content = json.loads(file.read_bytes())
         content = {"training": content} if isinstance(content, list) else content
@@ -36,7 +47,8 @@ def _listed(entry: Mapping[str, Any], datalist: Path, *, is_for_validation: bool
         (name,) = value if isinstance(value := entry.get(key), list) else [value]
         return datalist.parent / name.replace("\\", "/") if name else None
 
-    image, labels = file("image"), file("label")
+    image = file("image")
+    labels = file("label")
     named = image or labels or datalist
     name = named.parent.name if named.name in (SCAN_FILE, RESULT_FILE) else scan_name(named)
     case = CaseFiles(name, image, labels, file("fibroglandular"), is_for_validation=is_for_validation)

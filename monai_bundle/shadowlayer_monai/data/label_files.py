@@ -8,7 +8,15 @@ from PIL import Image, ImageDraw
 
 
 def fill_polygons(outline: Mapping[str, Any], shape: tuple[int, ...]) -> np.ndarray:
-    """The mask of `polygons` less `holes`, whose points are [x, y] as fractions of the width and the height."""
+    """Turn an outline into a mask.
+
+    Args:
+        outline: Lists of `polygons` and of `holes`, whose points are [x, y] as fractions of the width and the height.
+        shape: (rows, columns).
+
+    Returns:
+        True inside the polygons and outside the holes.
+    """
     rows, columns = shape
     mask = Image.new("L", (columns, rows))
     for key, value in (("polygons", 1), ("holes", 0)):

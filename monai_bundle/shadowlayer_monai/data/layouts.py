@@ -18,11 +18,26 @@ _LABEL_WORD = re.compile(r"[-_. ](seg(mentation)?|mask|label(s|map)?|layers|gt)$
 
 
 def cases_in(root: Path) -> list[CaseFiles]:
-    return paired_cases(root) or _worked_on(list(_case_folders(root))) or _side_by_side(root)
+    """List the cases of a folder, in the first layout that fits it.
+
+    Args:
+        root: The folder.
+
+    Returns:
+        Its cases, or none if no layout fits.
+    """
+    return paired_cases(root) or _without_untouched_results(list(_case_folders(root))) or _side_by_side(root)
 
 
 def paired_cases(root: Path) -> list[CaseFiles]:
-    """Images in one folder, and label files of the same names in another."""
+    """List the cases whose images lie in one folder, and whose label files have the same names in another.
+
+    Args:
+        root: The folder that holds both.
+
+    Returns:
+        The cases by name, or none if there are no such folders.
+    """
     folders = {folder.name.lower(): folder for folder in root.glob("*/")}
     pairs = [(folders.get(images), folders.get(labels)) for images, labels in _PAIRED_FOLDERS]
     for images_dir, labels_dir in [*pairs, (root, root / "labels/final")]:
@@ -30,7 +45,8 @@ def paired_cases(root: Path) -> list[CaseFiles]:
             # nnU-Net ends an image's name with the number of its channel.
             stems = _by_name(_image_files(labels_dir))
             images = {name if name in stems else name.removesuffix("_0000"): file for name, file in images.items()}
-            labels, glands = (labels_by_name(folder, images) for folder in (labels_dir, folders.get("fibroglandular")))
+            labels = labels_by_name(labels_dir, images)
+            glands = labels_by_name(folders.get("fibroglandular"), images)
             # In MONAI Label's folder, a scan without labels is one that nobody has got to yet.
             names = labels if images_dir == root else images | labels
             return [CaseFiles(name, images.get(name), labels.get(name), glands.get(name)) for name in sorted(names)]
@@ -38,7 +54,18 @@ def paired_cases(root: Path) -> list[CaseFiles]:
 
 
 def labels_by_name(folder: Path | None, image_names: Iterable[str]) -> dict[str, Path]:
-    """A folder's label files under their images' names, to which they may add a word such as `_mask`."""
+    """Match label files to images. A label file may add a word such as `_mask` to its image's name.
+
+    Args:
+        folder: Of the label files, or None if there is none.
+        image_names: Less their suffixes.
+
+    Returns:
+        Each label file under its image's name, or under its own if no image has it.
+
+    Raises:
+        InputError: Two files fit one name.
+    """
     return _by_name(_image_files(folder) if folder else [], set(image_names))
 
 
@@ -70,7 +97,8 @@ def _case_folders(root: Path) -> Iterator[CaseFiles]:
         parts = folder.relative_to(root).parts or (root.resolve().name,)
         if any(files := _files_of_case(folder)):
             scan, layers, gland, excluded = files
-            yield CaseFiles("/".join(parts), scan, layers, gland, excluded, parts[0] if len(parts) > 1 else None)
+            patient = parts[0] if len(parts) > 1 else None
+            yield CaseFiles("/".join(parts), scan, layers, gland, excluded, patient)
 
 
 def _files_of_case(folder: Path) -> tuple[Path | None, ...]:
@@ -83,11 +111,11 @@ def _files_of_case(folder: Path) -> tuple[Path | None, ...]:
     scans = [scan] if scan else [file for file in scans_in(folder) if not file.with_suffix(".mrml").exists()]
     segmentations = [layers] if layers else list({*folder.glob("[!.]*.seg.nrrd")} - {gland, excluded})
     if len(scans) == len(segmentations) == 1:
-        scan, layers = scans[0], segmentations[0]
+        return scans[0], segmentations[0], gland, excluded
     return scan, layers, gland, excluded
 
 
-def _worked_on(cases: list[CaseFiles]) -> list[CaseFiles]:
+def _without_untouched_results(cases: list[CaseFiles]) -> list[CaseFiles]:
     """A cohort's results that nobody has corrected are no cases. If that is all of them, the check says so."""
     return [case for case in cases if not _is_untouched_result(case)] or cases
 
