@@ -1,4 +1,4 @@
-"""The scanner of the `compounded` look: steered, focused beams, and processing that adapts to the picture."""
+"""The scanner of the `compounded` preset. All ranges were set by eye."""
 
 import numpy as np
 from scipy import fft, ndimage
@@ -11,11 +11,14 @@ from shadowlayer.phantom.tissue import TissueFrame
 
 
 class CompoundingScanner(Scanner):
+    """A `Scanner` with three steered, focused views, and processing that adapts to the image."""
+
     def __init__(self, noise: Noise, depth_mm: np.ndarray, spacing_mm: Triple, preset: ScannerPreset) -> None:
         super().__init__(noise, depth_mm, spacing_mm, preset)
         rng = noise.rng
         sweep_mm, lateral_mm = noise.axes_mm
-        z, self.px_per_mm = depth_mm[:, None], 1 / np.array(spacing_mm[1:], np.float32)
+        z = depth_mm[:, None]
+        self.px_per_mm = 1 / np.array(spacing_mm[1:], np.float32)
         self.drift_px = rng.uniform(0.14, 0.22) * z * self.px_per_mm[1]
         # The beam is narrowest at the focus, and spreads below it as tissue takes the high frequencies.
         self.width_px = float(self.psf_px[1]) * np.hypot(0.65, (z - rng.uniform(10, 18)) / 24).clip(None, 2)
@@ -25,6 +28,7 @@ class CompoundingScanner(Scanner):
         self._unevenness = ([field.frame(y, depth_mm, lateral_mm) for field in fields] for y in sweep_mm)
 
     def image(self, tissue: TissueFrame, contact: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Image the next frame, as `Scanner.image` does. The transmission is the mean over the views."""
         coupling, air, haze = self._at_the_skin(contact)
         left = self._steered(ndimage.gaussian_filter1d(tissue.shadow_db, self.penumbra_px / 2, axis=1)) * coupling
         received = self._aberrated(tissue.scatter) * power(self.gain_db - tissue.absorbed_db) * left
@@ -37,7 +41,7 @@ class CompoundingScanner(Scanner):
         regional_db = ndimage.uniform_filter(ndimage.uniform_filter(level_db, self._window(8, 16)), self._window(8, 16))
         level_db -= (1 - air) * self.equalisation * (regional_db - 1).clip(-7, 7)
         grey = np.log1p(np.exp(14 * (self.fat_grey + 1.3 * level_db / self.range_db))) / 14  # A soft toe.
-        return np.rint(255 * grey.clip(0, 1) * self.field_of_view).astype(np.uint8), np.sqrt(left.clip(None, 1))
+        return self._pixels(grey), np.sqrt(left.clip(None, 1))
 
     def _window(self, down_mm: float, across_mm: float) -> np.ndarray:
         return (self.px_per_mm * (down_mm, across_mm)).astype(int) | 1
@@ -71,7 +75,8 @@ class CompoundingScanner(Scanner):
     def _along_layers(self, level_db: np.ndarray) -> np.ndarray:
         """Speckle reduction that follows the local slope, and so joins specks into strands."""
         down, across = np.gradient(ndimage.uniform_filter(level_db, self._window(0.4, 0.6)))
-        window, step = self._window(1, 2), np.rint(0.4 * self.px_per_mm[1])
+        window = self._window(1, 2)
+        step = np.rint(0.4 * self.px_per_mm[1])
         rise = step * ndimage.uniform_filter(down * across, window) / (ndimage.uniform_filter(down**2, window) + 1e-3)
         return 0.6 * level_db + 0.2 * (_moved(level_db, -rise, step) + _moved(level_db, rise, -step))
 

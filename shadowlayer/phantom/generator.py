@@ -123,10 +123,7 @@ def make_phantom(
     is_varied = look == "varied"
     is_plain_breast = True
     if is_varied:
-        kinds = Stream.KINDS.of(seed)
-        drawn_breast = str(kinds.choice(list(_BREAST_SHARES), p=list(_BREAST_SHARES.values())))
-        drawn_implant = kinds.uniform() < _IMPLANT_SHARE
-        is_plain_breast = kinds.uniform() < _PLAIN_BREAST_SHARE
+        drawn_breast, drawn_implant, is_plain_breast = _draw_kinds(seed)
         breast = breast or drawn_breast
         implant = drawn_implant if implant is None else implant
     source = SharedNoise if is_varied else Noise
@@ -173,3 +170,10 @@ def make_phantom(
         progress("Simulating", (index + 1) / shape[0])
     scan = Scan.from_array(voxels, spacing_mm, name=f"phantom-{seed:04d}")
     return Phantom(scan, seed, boundaries_mm, contact, labels, fibroglandular, transmission, skin_mm, implant_mm)
+
+
+def _draw_kinds(seed: int) -> tuple[str, bool, bool]:
+    """A `varied` seed's kind of breast, whether it has an implant, and whether it is built like a `plain` one."""
+    rng = Stream.KINDS.of(seed)
+    breast = str(rng.choice(list(_BREAST_SHARES), p=list(_BREAST_SHARES.values())))
+    return breast, rng.uniform() < _IMPLANT_SHARE, rng.uniform() < _PLAIN_BREAST_SHARE

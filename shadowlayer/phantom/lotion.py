@@ -9,6 +9,7 @@ from shadowlayer.phantom.anatomy import Anatomy, draw_contact
 from shadowlayer.phantom.noise import Noise, log_uniform, power, smoothstep
 from shadowlayer.phantom.tissue import TissueFrame
 
+# The shares of `varied` seeds, chosen so that training meets each often.
 _WEDGE_SHARE = 0.45
 _FILM_SHARE = 0.18
 

@@ -75,14 +75,15 @@ class Field:
         near, far, share = _neighbours(np.asarray(sweep_mm * across + self.offset[0]))
         plane = self.cube[near] + share * (self.cube[far] - self.cube[near])
         near, far, share = _neighbours(lateral_mm * across + self.offset[2])
-        plane = np.ascontiguousarray(plane[:, near] + share * (plane[:, far] - plane[:, near]))
-        steps = np.roll(plane, -1, axis=0) - plane
+        left = plane.take(near, axis=1)
+        plane = left + share * (plane.take(far, axis=1) - left)
+        steps = np.diff(plane, axis=0, append=plane[:1])
         position = depth_mm * down + self.offset[1]
         floor = np.floor(position)
         near = floor.astype(np.intp) & (_PERIOD - 1)
         share = (position - floor).astype(np.float32, copy=False)
         if depth_mm.ndim == 1:
-            return plane[near] + share[:, None] * steps[near]
+            return plane.take(near, axis=0) + share[:, None] * steps.take(near, axis=0)
         near *= len(lateral_mm)
         near += np.arange(len(lateral_mm))
         return plane.take(near) + share * steps.take(near)

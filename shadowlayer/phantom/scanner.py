@@ -1,4 +1,7 @@
-"""From tissue to grey values: point-spread function, speckle, lost contact, haze and the display curve."""
+"""From tissue to grey values: point-spread function, speckle, lost contact, haze and the display curve.
+
+All ranges were set by eye.
+"""
 
 import numpy as np
 from scipy import ndimage
@@ -10,7 +13,17 @@ from shadowlayer.phantom.tissue import TissueFrame
 
 
 class Scanner:
-    """One scanner's settings. It images the frames of a sweep in order, since neighbours share their speckle."""
+    """One scanner's settings. It images the frames of a sweep in order, since neighbours share their speckle.
+
+    Args:
+        noise: The source of randomness, and the scan lines' positions.
+        depth_mm: The depths of the rows.
+        spacing_mm: The size of a voxel along (sweep, depth, lateral).
+        preset: Shifts the settings.
+
+    Attributes:
+        field_of_view: Shape (depth, lateral); false in the dark wedges of the top corners.
+    """
 
     def __init__(self, noise: Noise, depth_mm: np.ndarray, spacing_mm: Triple, preset: ScannerPreset) -> None:
         rng = noise.rng
@@ -18,6 +31,8 @@ class Scanner:
         z = depth_mm[:, None]
         beam_mm = preset.beam_scale * np.array([uniform(0.4, 0.8), uniform(0.1, 0.19), uniform(0.22, 0.5)])
         self.psf_px = beam_mm[1:] / spacing_mm[1:]
+        impulse = np.pad(np.ones((1, 1), np.float32), int(3 * self.psf_px.max()) + 2)
+        self.psf_energy = (ndimage.gaussian_filter(impulse, self.psf_px, truncate=3) ** 2).sum()
         self.penumbra_px = uniform(0.7, 2.0) / spacing_mm[2]
         self.frame_overlap = float(np.exp(-((spacing_mm[0] / beam_mm[0]) ** 2) / 2))
         # A voxel larger than the beam averages several speckle cells.
@@ -41,8 +56,10 @@ class Scanner:
 
     @staticmethod
     def _wedges(rng: np.random.Generator, z: np.ndarray, lateral_mm: np.ndarray) -> np.ndarray:
-        share, closes_mm, present = rng.uniform(0.045, 0.065), rng.uniform(18, 25), rng.uniform() < 0.8
-        half_width_mm = lateral_mm[-1] * (1 - 2 * share * present * (1 - z / closes_mm))
+        share = rng.uniform(0.045, 0.065)
+        closes_mm = rng.uniform(18, 25)
+        is_present = rng.uniform() < 0.8
+        half_width_mm = lateral_mm[-1] * (1 - 2 * share * is_present * (1 - z / closes_mm))
         return np.abs(lateral_mm) <= half_width_mm
 
     def _draw_scatterers(self) -> np.ndarray:
@@ -50,18 +67,29 @@ class Scanner:
         return self._rng.standard_normal((2 * self.preset.angles, *self.field_of_view.shape), dtype=np.float32)
 
     def _next_scatterers(self) -> np.ndarray:
+        fresh = self._draw_scatterers()
+        fresh *= (1 - self.frame_overlap**2) ** 0.5
         self._scatterers *= self.frame_overlap
-        self._scatterers += (1 - self.frame_overlap**2) ** 0.5 * self._draw_scatterers()
+        self._scatterers += fresh
         return self._scatterers
 
     def _at_the_skin(self, contact: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """For each column, the share of the power that gets in, the share of air, and the haze beneath."""
+        """For each scan line, the share of the power that gets in, the share of air, and the haze beneath."""
         air = (1 - contact).astype(np.float32)
         coupling = power(-40 * (1 - contact) ** 2) * smoothstep(8 * contact - 1).astype(np.float32)
         return coupling, air, self.haze * (1 + air * (self.air_haze - 1))
 
     def image(self, tissue: TissueFrame, contact: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The next frame's `uint8` grey values and its true transmission: amplitude, with 1 for no shadow."""
+        """Image the next frame.
+
+        Args:
+            tissue: What the beam meets.
+            contact: Each scan line's contact, from 0 to 1.
+
+        Returns:
+            The `uint8` grey values, and the true transmission as an amplitude with 1 for no shadow. Both have shape
+            (depth, lateral).
+        """
         preset = self.preset
         shadow_db = ndimage.gaussian_filter1d(tissue.shadow_db, self.penumbra_px, axis=1)
         coupling, air, haze = self._at_the_skin(contact)
@@ -78,18 +106,24 @@ class Scanner:
         if tissue.haze.any():
             haze = ndimage.uniform_filter1d(tissue.haze * gain * coupling, int(3 * self.penumbra_px) | 1, axis=1)
             echo += haze * (1 + 0.13 * self._scatterers[0])  # With a little electronic noise.
+        return self._pixels(self._displayed(echo)), np.sqrt(power(-shadow_db.clip(0)) * coupling)
+
+    def _displayed(self, echo: np.ndarray) -> np.ndarray:
+        """Grey values from 0 to 1 for the echoes' power."""
+        if self.preset.has_power_law:
+            return 0.7 * self.fat_grey * np.maximum(echo, 0) ** 0.35
         grey = self.fat_grey + 10 * np.log10(np.maximum(echo, 1e-6)) / self.range_db
-        if preset.has_power_law:
-            grey = 0.7 * self.fat_grey * np.maximum(echo, 0) ** 0.35
-        if preset.filter_share == 1:
-            grey = self._filtered(grey + self.focal_steps)
-        elif preset.filter_share:
-            grey += preset.filter_share * (self._filtered(grey) - grey)
-        pixels = np.rint(255 * grey.clip(0, 1) * self.field_of_view).astype(np.uint8)
-        return pixels, np.sqrt(power(-shadow_db.clip(0)) * coupling)
+        share = self.preset.filter_share
+        if not share:
+            return grey
+        filtered = self._filtered(grey + self.focal_steps)
+        return filtered if share == 1 else grey + share * (filtered - grey)
+
+    def _pixels(self, grey: np.ndarray) -> np.ndarray:
+        return np.rint(255 * grey.clip(0, 1) * self.field_of_view).astype(np.uint8)
 
     def _late(self, received: np.ndarray) -> np.ndarray:
-        from scipy.signal import lfilter  # Slow to import, and few looks need it.
+        from scipy.signal import lfilter  # Slow to import, and few presets need it.
 
         return lfilter([1 / self.late_echo_px], [1, -np.exp(-1 / self.late_echo_px)], received, axis=0)
 
@@ -104,6 +138,4 @@ class Scanner:
         """Echoes add as amplitudes within the point-spread function, and as powers between angles."""
         echoes = self._next_scatterers() * np.sqrt(received)
         amplitude = ndimage.gaussian_filter(echoes, self.psf_px, axes=(1, 2), truncate=3)
-        impulse = np.pad(np.ones((1, 1), np.float32), int(3 * self.psf_px.max()) + 2)
-        psf_energy = (ndimage.gaussian_filter(impulse, self.psf_px, truncate=3) ** 2).sum()
-        return (amplitude**2).mean(axis=0) / psf_energy
+        return (amplitude**2).mean(axis=0) / self.psf_energy

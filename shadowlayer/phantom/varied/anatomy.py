@@ -7,11 +7,13 @@ import numpy as np
 from shadowlayer.phantom.anatomy import Anatomy, Mass, cover_mm, draw_contact, draw_fascia, draw_lobules
 from shadowlayer.phantom.noise import Noise, log_uniform, smoothstep
 
+# Shares of breasts. With the gland's radii, they were set so that about 45% of all scan lines have no gland.
 _DEEP_CHEST_SHARE = 0.15
 _DENSE_SHARE = 0.22
 _WIDE_GLAND_SHARE = 0.2
 _THIN_GLAND_SHARE = 0.27
-_THINNEST_GLAND_MM = 0.8
+
+_THINNEST_GLAND_MM = 0.8  # Anything thinner could not be told from a septum.
 
 
 def draw_varied_anatomy(noise: Noise, scan_depth_mm: float, shadowing_masses: int) -> Anatomy:

@@ -9,7 +9,7 @@ from shadowlayer.phantom.anatomy import Anatomy
 from shadowlayer.phantom.noise import Noise, log_uniform, power, smoothstep
 from shadowlayer.phantom.presets import ScannerPreset
 
-_WALL_KINDS = 251
+_WALL_KINDS = 251  # A prime, so that the two cells beside a wall hash evenly to its brightness.
 
 
 class Lobules:

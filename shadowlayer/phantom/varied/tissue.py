@@ -119,6 +119,7 @@ class VariedTissue:
         in_chest = under(second)
         below_skin = under(at(anatomy.dermis_mm))
 
+        # Levels are in dB against plain fat. Each tissue in turn is painted over those before it.
         lobule_db, walls = self.lobules.frame(index, bend, patches)
         specks = (0.75 * (streaks + blotches) + 0.3 * patches - self.fat_calm).clip(0, 1.6)
         level = lobule_db + self.fat_grain_db * grain + self.fat_streak_db * specks + self.deep_fat_db * share - 1.5
@@ -138,6 +139,7 @@ class VariedTissue:
         )
         level += in_chest * (muscle_db - level)
         level += under(third) * (self.wall_db + 0.7 * self.stripe_db * fibres + mottle - level)
+
         rib = at(anatomy.rib)
         rib_top = at(anatomy.rib_top_mm)
         in_rib = rib * under(rib_top + 0.4 * self.haze_onset_mm, self.haze_onset_mm)
@@ -146,10 +148,10 @@ class VariedTissue:
         haze_top = at(anatomy.pleura_mm) + rib * (rib_top - at(anatomy.pleura_mm))
         haze_db = at(self.haze_db) - self.haze_fade_db_per_mm * (z - haze_top).clip(0)
         level += hazy * (haze_db + self.lung_speckle_db + 1.5 * fibres - level)
+
         level += self.patch_db * patches + self.blotch_db * blotches * (1 - 0.4 * gland)
         level += (1 - below_skin) * (self.skin_db + 0.4 * grain - level)
-        nipple = at(anatomy.nipple)
-        level -= 6 * nipple * (1 - under(first, 3))
+        level -= 6 * at(anatomy.nipple) * (1 - under(first, 3))
 
         in_breast = below_skin - in_chest
         lines = walls * in_breast * (1 - gland) + self.sheets.reflections(index)
@@ -159,13 +161,16 @@ class VariedTissue:
         # Uneven speed of sound moves each echo a little up or down. The skin stays straight.
         shown_mm = z + self.ripple_mm * (z / 2 - 1).clip(0, 1) * sample(self.ripples)
         scatter = np.take_along_axis(scatter, (shown_mm / self.row_mm).astype(np.intp).clip(0, len(z) - 1), axis=0)
+
         shadow_db = at(self.rib_loss_db) * rib * under(rib_top + 5, 9)
         shadow_db += at(self.peak_loss_db) * under(first, 4) + at(self.nipple_loss_db) * (z / 10).clip(0, 1)
+
         for mass in anatomy.masses:
             length, height, width = mass.radii_mm
             if abs(y - mass.centre_mm[0]) < 1.2 * length:
-                near = np.s_[:, slice(*np.searchsorted(self.lateral_mm - mass.centre_mm[2], (-2 * width, 2 * width)))]
-                radius = mass_radius(mass, y, z, self.lateral_mm[near[1]])
+                left, right = np.searchsorted(self.lateral_mm - mass.centre_mm[2], (-2 * width, 2 * width))
+                near = np.s_[:, left:right]
+                radius = mass_radius(mass, y, z, self.lateral_mm[left:right])
                 radius -= self.mass_unevenness * (0.08 * bend[near] + 0.035 * mottle[near])
                 inside = smoothstep((1 - radius) * max(height, 2) * 1.5) * in_breast[near]
                 scatter[near] *= power(self.halo_db * smoothstep((1.25 - radius) * 5) * in_breast[near])
