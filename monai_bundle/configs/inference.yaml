@@ -1,20 +1,26 @@
 # Parses the scans that lie directly in dataset_dir, and writes the same folders as `shadowlayer parse`.
 imports:
+  - $import sys
+  - $from importlib.util import find_spec
   - $import torch
   - $import shadowlayer.bundle as bundle
+  - $import shadowlayer_monai.engines.distributed as distributed
+  - $import shadowlayer_monai.errors as errors
   - $import shadowlayer_monai.networks.records as records
-  - $import shadowlayer_monai.workflows.steps as workflows
+  - $import shadowlayer_monai.workflows.steps as steps
 
-bundle_root: $workflows.running_bundle(@_meta_::version)
+bundle_root: $steps.running_bundle() # by default the bundle that holds this file
 dataset_dir: .
 output_dir: out
 spacing: null
 scanner: null
 depth_axis: null
-device: $workflows.best_device()
+device: $distributed.best_device()
 
-network_def: $records.network_in(@bundle_root)
-network: $records.with_weights(@network_def, @bundle_root).to(@device, memory_format=torch.channels_last)
+network_def:
+  _target_: shadowlayer_monai.networks.layers.LayerNet
+  attention: 2
+network: $records.trained_network(@network_def, @bundle_root).to(@device, memory_format=torch.channels_last)
 
 preprocessing:
   _target_: Compose
@@ -28,7 +34,7 @@ preprocessing:
       bundle_root: "@bundle_root"
 dataset:
   _target_: Dataset
-  data: $workflows.inference_items(@dataset_dir, @output_dir, @spacing, @scanner)
+  data: $steps.inference_items(@dataset_dir, @output_dir, @spacing, @scanner)
   transform: "@preprocessing"
 dataloader:
   _target_: shadowlayer_monai.engines.evaluator.ScanLoader
@@ -53,8 +59,11 @@ evaluator:
   postprocessing: "@postprocessing"
   val_handlers: "@handlers"
 
-initialize: []
+initialize:
+  - >-
+    $all(map(find_spec, ['shadowlayer', 'shadowlayer_monai']))
+    or sys.exit('error: this bundle needs the package shadowlayer[train]; its docs/README.md says how to install it')
+  - $errors.report_in_one_line()
+  - "@bundle_root"
 run:
-  - $workflows.begin_inference(@dataset::data, @dataset_dir)
-  - $@evaluator.run()
-  - $@evaluator.exit_if_failed()
+  - $steps.infer(@evaluator, @dataset_dir)

@@ -37,25 +37,59 @@ network_def:
   width: "@width"
 sgd: {rate: "@learning_rate", side_rate: "@side_learning_rate", momentum: "@momentum", weight_decay: "@weight_decay"}
 optimizer: $recipe.optimizer(@network, **@sgd)
-lr_scheduler: $recipe.schedule(@optimizer, @epochs * @steps_per_epoch)
+lr_scheduler: # The paper gives only the first rate. It falls to nothing by Caffe's "poly" rule.
+  _target_: torch.optim.lr_scheduler.PolynomialLR
+  optimizer: "@optimizer"
+  total_iters: $@epochs * @steps_per_epoch
+  power: 0.9
 
 edge_detector: $recipe.edge_detector(@network, @device)
 edge_optimizer: $recipe.optimizer(@edge_detector, **@sgd)
+edge_lr_scheduler:
+  _target_: torch.optim.lr_scheduler.PolynomialLR
+  optimizer: "@edge_optimizer"
+  total_iters: $@edge_epochs * @edge_steps_per_epoch
+  power: 0.9
+edge_handlers:
+  - _target_: LrScheduleHandler
+    lr_scheduler: "@edge_lr_scheduler"
+    epoch_level: false
+    print_lr: false
+  - _target_: StatsHandler
+    _disabled_: $not @is_first
+    name: shadowlayer
+    iteration_log: false
+  - _target_: TensorBoardStatsHandler
+    _disabled_: $not @is_first or @chosen['transfers'] < 2
+    log_dir: $@output_dir + '/tensorboard'
+    iteration_log: false
+  - _target_: shadowlayer_monai.engines.checkpoints.ResumeHandler
+    path: $@output_dir + '/checkpoints/edge_loss.pt'
+    save_dict: {network: "@edge_detector", optimizer: "@edge_optimizer", lr_scheduler: "@edge_lr_scheduler"}
+    data_key: "@train::data_key"
+    data_key_of_0_4: $runs.data_key_of_0_4(@corpus, 0)
+    settings: "@train::settings"
 first_stage:
-  _target_: shadowlayer_monai.engines.trainer.Trainer
+  _target_: shadowlayer_monai.engines.trainer.SeededTrainer
   _disabled_: $@chosen['transfers'] < 2
   name: edge_loss
   device: "@device"
   amp: "@amp"
   max_epochs: "@edge_epochs"
   epoch_length: "@edge_steps_per_epoch"
-  dataset: {_target_: shadowlayer_monai.engines.trainer.SeededDataset, transform: "@train::preprocessing", seed: ["@seed", 1]}
-  data_key: $@corpus.fingerprint()
+  dataset:
+    _target_: shadowlayer_monai.engines.loading.SeededDataset
+    transform: "@train::preprocessing"
+    seed: ["@seed", 1]
   batch_size: "@batch_size"
   num_workers: "@num_workers"
   network: "@edge_detector"
   inferer: "@train::inferer"
   loss_function: "@loss"
   optimizer: "@edge_optimizer"
-  lr_scheduler: $recipe.schedule(@edge_optimizer, @edge_epochs * @edge_steps_per_epoch)
-  output_dir: "@output_dir"
+  train_handlers: "@edge_handlers"
+
+run:
+  - "@checks"
+  - $@first_stage and @first_stage.run()
+  - $@train::trainer.run()

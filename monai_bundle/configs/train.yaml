@@ -1,12 +1,18 @@
 # Fine-tunes this bundle's layer network and leaves a complete new bundle in output_dir. Run it again to resume.
 imports:
+  - $import operator
+  - $import sys
+  - $from importlib.util import find_spec
+  - $import ignite.distributed as idist
   - $import torch
   - $import shadowlayer_monai.engines.distributed as distributed
+  - $import shadowlayer_monai.errors as errors
+  - $import shadowlayer_monai.networks.paper as paper
+  - $import shadowlayer_monai.workflows.cache as cache
   - $import shadowlayer_monai.workflows.layer_runs as runs
-  - $import shadowlayer_monai.networks.records as records
-  - $import shadowlayer_monai.workflows.steps as workflows
+  - $import shadowlayer_monai.workflows.steps as steps
 
-bundle_root: $workflows.running_bundle(@_meta_::version)
+bundle_root: $steps.running_bundle() # the bundle to start from; by default the one that holds this file
 dataset_dir: null # labelled scans: a folder, or a datalist's JSON file
 val_dataset_dir: null # labelled scans to score and not train on
 folds: 5 # how many folds the patients of dataset_dir are dealt into; loo gives each their own
@@ -19,12 +25,12 @@ tracings_dir: $@bundle_root + '/recipe' # their labels.json and cases.csv
 held_out_folds: [] # their folds to score and not train on
 simulated_phantoms: 0 # how many `varied` phantoms to make slices of; they take the place of most volume slices
 output_dir: runs/layers
-cache_dir: $@output_dir + '/cache'
+cache_dir: $cache.default_cache_dir(@output_dir) # of prepared scans; one that you name is kept
 export: true
 
 encoder_weights: null # to start from ImageNet: a name on Hugging Face, or a .safetensors file
 fine_tune: $@encoder_weights is None # False, with no encoder_weights, starts from random weights
-device: $workflows.best_device()
+device: $distributed.best_device()
 bfloat16: null
 amp: true
 seed: 0
@@ -37,6 +43,7 @@ shares: {pictures: 0.35, volume: 0.35, graft: 0.3}
 volume_gland_weight: 1.0 # how much the fibroglandular labels of volumes count, beside those of pictures
 num_workers: null
 val_interval: "@epochs"
+is_first: $idist.get_rank() == 0 # under torchrun, the first process alone logs, scores and writes
 
 corpus:
   _target_: shadowlayer_monai.data.corpus.Corpus
@@ -52,9 +59,18 @@ corpus:
   held_out_folds: "@held_out_folds"
   cache_dir: "@cache_dir"
 
-network_def: $records.network_in(@bundle_root)
-network: $@network_def.to(@device, memory_format=torch.channels_last)
-loss: $runs.loss_for(@network_def)
+# The network of this bundle's weights. To train another, name it here and set fine_tune False or encoder_weights.
+network_def:
+  _target_: shadowlayer_monai.networks.layers.LayerNet
+  attention: 2
+network: >-
+  $runs.starting_network(@network_def, @bundle_root, @fine_tune, @encoder_weights)
+  .to(@device, memory_format=torch.channels_last)
+layer_loss:
+  _target_: shadowlayer_monai.losses.layers.LayerLoss
+pixel_loss:
+  _target_: shadowlayer_monai.losses.paper.PixelLoss
+loss: $@pixel_loss if isinstance(@network, paper.PixelNet) else @layer_loss
 optimizer:
   _target_: torch.optim.AdamW
   params: $@network.parameters()
@@ -68,7 +84,6 @@ lr_scheduler:
   total_steps: $@epochs * @steps_per_epoch + 1
   pct_start: 0.08
   cycle_momentum: false
-first_stage: null # a trainer to run before the main one
 
 train:
   preprocessing:
@@ -82,34 +97,69 @@ train:
       phantoms: "@simulated_phantoms"
       cache_dir: "@cache_dir"
   dataset:
-    _target_: shadowlayer_monai.engines.trainer.SeededDataset
+    _target_: shadowlayer_monai.engines.loading.SeededDataset
     transform: "@train::preprocessing"
     seed: "@seed"
   inferer:
     _target_: shadowlayer_monai.engines.trainer.TrainingInferer
     bfloat16: "@bfloat16"
+  data_key: $@corpus.fingerprint()
+  settings: # a checkpoint is refused if these have changed, or the data, the schedule or the starting weights
+    simulated_phantoms: "@simulated_phantoms"
+    shares: "@shares"
+    volume_gland_weight: "@volume_gland_weight"
   handlers:
+    - _target_: LrScheduleHandler
+      lr_scheduler: "@lr_scheduler"
+      epoch_level: false
+      print_lr: false
+    - _target_: StatsHandler
+      _disabled_: $not @is_first
+      name: shadowlayer
+      iteration_log: false
+    - _target_: TensorBoardStatsHandler
+      _disabled_: $not @is_first
+      log_dir: $@output_dir + '/tensorboard'
+      tag_name: loss
+      output_transform: $operator.itemgetter('loss')
+      iteration_log: "$lambda engine, step: step % 10 == 0"
+      epoch_log: false
     - _target_: ValidationHandler
-      _disabled_: $not @corpus.held_out
+      _disabled_: $not (@is_first and @corpus.held_out)
       validator: "@validate::evaluator"
       interval: "@val_interval"
+      exec_at_start: "@fine_tune"
+    - _target_: shadowlayer_monai.workflows.layer_runs.LayerBundleSaver
+      _disabled_: $not @is_first
+      evaluator: "@validate::evaluator"
+      scores: "@validate::scores"
+      corpus: "@corpus"
+      bundle_root: "@bundle_root"
+      output_dir: "@output_dir"
+      fine_tune: "@fine_tune"
+      export: "@export"
+      first_stage: "@first_stage"
+    - _target_: shadowlayer_monai.engines.checkpoints.ResumeHandler
+      path: $@output_dir + '/checkpoints/loss.pt'
+      save_dict: {network: "@network", optimizer: "@optimizer", lr_scheduler: "@lr_scheduler"}
+      data_key: "@train::data_key"
+      data_key_of_0_4: $runs.data_key_of_0_4(@corpus, @simulated_phantoms)
+      settings: "@train::settings"
   trainer:
-    _target_: shadowlayer_monai.engines.trainer.Trainer
+    _target_: shadowlayer_monai.engines.trainer.SeededTrainer
     device: "@device"
     amp: "@amp"
     max_epochs: "@epochs"
     epoch_length: "@steps_per_epoch"
     dataset: "@train::dataset"
-    data_key: $@corpus.fingerprint() + str(@simulated_phantoms or '')
     batch_size: "@batch_size"
     num_workers: "@num_workers"
     network: "@network"
     inferer: "@train::inferer"
     loss_function: "@loss"
     optimizer: "@optimizer"
-    lr_scheduler: "@lr_scheduler"
-    output_dir: "@output_dir"
     train_handlers: "@train::handlers"
+first_stage: null # a trainer that an overlay runs before that one
 
 validate:
   preprocessing:
@@ -133,7 +183,7 @@ validate:
     file: $@output_dir + '/scores.json'
   handlers:
     - _target_: TensorBoardStatsHandler
-      _disabled_: $not (@corpus.held_out and distributed.is_first())
+      _disabled_: $not (@is_first and @corpus.held_out)
       log_dir: $@output_dir + '/tensorboard'
       iteration_log: false
   evaluator:
@@ -146,19 +196,25 @@ validate:
     metrics: {scores: "@validate::scores"}
     val_handlers: "@validate::handlers"
 
+checks:
+  _target_: shadowlayer_monai.workflows.layer_runs.check_run
+  corpus: "@corpus"
+  bundle_root: "@bundle_root"
+  output_dir: "@output_dir"
+  fine_tune: "@fine_tune"
+  learning_rate: "@learning_rate"
+  epochs: "@epochs"
+  steps_per_epoch: "@steps_per_epoch"
+  batch_size: "@batch_size"
+
 initialize:
+  - >-
+    $all(map(find_spec, ['shadowlayer', 'shadowlayer_monai']))
+    or sys.exit('error: this bundle needs the package shadowlayer[train]; its docs/README.md says how to install it')
+  - $errors.report_in_one_line()
+  - "@bundle_root"
   - $torch.manual_seed(@seed)
   - $torch.set_flush_denormal(True)
 run:
-  - $workflows.check_training(@dataset_dir, @pictures_dir, @output_dir)
-  - $runs.check_numbers(@learning_rate, epochs=@epochs, steps_per_epoch=@steps_per_epoch, batch_size=@batch_size)
-  - $runs.check_training_data(@corpus, @bundle_root, @fine_tune)
-  - $runs.start(@network, @bundle_root, @fine_tune, @encoder_weights)
-  - $runs.score_before(@validate::evaluator, @validate::scores, @fine_tune)
-  - $@first_stage and @first_stage.run()
+  - "@checks"
   - $@train::trainer.run()
-  - $runs.score_after(@validate::evaluator, @validate::scores, @epochs)
-  - >-
-    $runs.leave_bundle(@network, [@first_stage, @train::trainer], @corpus, bundle_root=@bundle_root,
-    output_dir=@output_dir, fine_tune=@fine_tune, export=@export)
-  - $@validate::evaluator.exit_if_failed()

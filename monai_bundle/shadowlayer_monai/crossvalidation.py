@@ -1,98 +1,11 @@
 """Cross-validation by patient: `python -m shadowlayer_monai.crossvalidation --help`."""
 
-import json
-import shutil
-from collections.abc import Sequence
-from dataclasses import dataclass, field
-from pathlib import Path
-from typing import Any
-
 import fire
-from monai.bundle import ConfigWorkflow
 
-from shadowlayer.bundle import shipped_bundle
-from shadowlayer.errors import InputError
-from shadowlayer_monai.data.corpus import Corpus, name_of
-from shadowlayer_monai.data.patients import LEAVE_ONE_OUT
-from shadowlayer_monai.exits import errors_as_exit
-from shadowlayer_monai.metrics.score_files import PLOT_FILE, SCORES_FILE, Cases, report_scores, write_scores
-from shadowlayer_monai.workflows.layer_runs import drop_own_cache
-from shadowlayer_monai.workflows.steps import check_training
-
-FOLDER = "cross-validation"
-
-
-@dataclass(frozen=True)
-class Run:
-    """`train.yaml` with `overlays` laid over it: the names of the shipped bundle's configs, or other files' paths."""
-
-    output_dir: Path
-    overlays: Sequence[str] = ()
-    options: dict[str, Any] = field(default_factory=dict)
-
-    def workflow(self) -> ConfigWorkflow:
-        configs = [str(shipped_bundle() / "configs" / name) for name in ("train.yaml", *self.overlays)]
-        workflow = ConfigWorkflow(configs, output_dir=str(self.output_dir.absolute()), **self.options)
-        workflow.initialize()
-        return workflow
-
-    def __call__(self) -> None:
-        self.workflow().run()
-
-    def scores(self) -> tuple[Cases, Cases]:
-        """Each case's scores after training, and before it."""
-        content = json.loads((self.output_dir / SCORES_FILE).read_bytes())
-        return content["cases"], content.get("before", {}).get("cases", {})
-
-
-def _splits(corpus: Corpus) -> dict[int, tuple[dict[str, Any], list[str]]]:
-    """For each fold, the options that hold it out and the names of its cases. Traced pictures bring their folds."""
-    dealt = [(case.name, fold) for case, fold in corpus.dealt] or [(name_of(t), t.fold) for t in corpus.traced]
-    numbers = sorted({fold for _, fold in dealt})
-    if len(numbers) < 2 or (corpus.folds == LEAVE_ONE_OUT and not corpus.dealt):
-        raise InputError("cross-validation needs two patients or more in the dataset, in different folds")
-    return {
-        number: (
-            {"fold": number} if corpus.dealt else {"held_out_folds": [number]},
-            [name for name, fold in dealt if fold == number],
-        )
-        for number in numbers
-    }
-
-
-@errors_as_exit()
-def cross_validate(output_dir: str | Path, overlays: Sequence[str] = (), final: bool = True, **options: Any) -> None:
-    """Score every patient with a model that never saw them, then train on all. Run it again to resume.
-
-    Args:
-        overlays: Configs to lay over train.yaml, such as ['layers_paper.yaml'].
-        final: Whether to train on all cases in the end, and leave that bundle in output_dir.
-        options: For train.yaml. folds is their number, or loo to leave one patient out at a time.
-    """
-    output = Path(output_dir).absolute()
-    check_training(options.get("dataset_dir"), options.get("pictures_dir"), str(output))
-    # The folds share one cache, which none of them takes for its own.
-    shared = {"cache_dir": str(output / "cache"), **options, "fold": None}
-    whole = Run(output, overlays, shared)
-    corpus = whole.workflow().parser.get_parsed_content("corpus")
-    corpus.check()
-    splits, pooled = _splits(corpus), ({}, {})  # type: ignore[var-annotated]
-    for number, (held_out, names) in splits.items():
-        print(f"Fold {number}, of {len(splits)} folds: scoring {', '.join(names[:8])}{' ...' * (len(names) > 8)}")
-        run = Run(output / FOLDER / f"fold-{number}", overlays, {**shared, **held_out, "export": False})
-        run()
-        for together, cases in zip(pooled, run.scores(), strict=True):
-            together.update({name: cases[name] for name in names if name in cases})
-    write_scores(output / FOLDER / SCORES_FILE, *pooled, folds={n: names for n, (_, names) in splits.items()})
-    if final:
-        whole()
-    drop_own_cache(corpus, str(output))
-    print("Cross-validation: each case is scored by the model that was not trained on its patient.")
-    report_scores(output / FOLDER, *pooled)
-    for name in (SCORES_FILE, PLOT_FILE):
-        if final and (output / FOLDER / name).exists() and not (output / name).exists():
-            shutil.copyfile(output / FOLDER / name, output / name)
-
+from shadowlayer_monai.errors import report_in_one_line
+from shadowlayer_monai.workflows.crossvalidation import Run as Run
+from shadowlayer_monai.workflows.crossvalidation import cross_validate
 
 if __name__ == "__main__":
+    report_in_one_line()
     fire.Fire(cross_validate)

@@ -1,25 +1,15 @@
-"""Ending a config's run with a message for the user."""
+"""For the modules that still end a run themselves. Raise a `ShadowLayerError` instead."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
 
 from shadowlayer.errors import ShadowLayerError, command_line_option
-
-
-def causes(error: BaseException | None) -> Iterator[BaseException]:
-    while error is not None:
-        yield error
-        error = error.__cause__
-
-
-def users_error(error: BaseException) -> ShadowLayerError | None:
-    """The error meant for the user that MONAI has wrapped in this one, if there is any."""
-    return next((cause for cause in causes(error) if isinstance(cause, ShadowLayerError)), None)
+from shadowlayer_monai.errors import users_error
 
 
 @contextmanager
 def errors_as_exit() -> Iterator[None]:
-    """MONAI buries any exception in tracebacks, but lets an exit through. This also works as a decorator."""
+    """Turn a user's error into an exit. This also works as a decorator."""
     try:
         yield
     except (RuntimeError, ShadowLayerError) as error:

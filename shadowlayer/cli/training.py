@@ -68,7 +68,7 @@ def train(
         if cross_validate is None:
             _run_configs(overlays, options)
         folds = int(cross_validate) if cross_validate.isdecimal() else cross_validate
-        _become("shadowlayer_monai.crossvalidation", *options, *_flags(overlays=overlays, folds=folds))
+        _become("cross_validate", *options, *_flags(overlays=overlays, folds=folds))
 
 
 def evaluate(
@@ -108,28 +108,27 @@ def _flags(**options: Any) -> list[str]:
 
 
 def _setting_flags(settings: Sequence[str], overlays: Sequence[str]) -> list[str]:
-    """MONAI would pass over a misspelt key in silence, and take the text "false" for true."""
+    """MONAI would pass over a misspelt key or a plain None in silence, and take the text "false" for true."""
     text = "\n".join(config.read_text() for config in _configs(overlays))
     keys, flags = set(re.findall(r"^(\w+):", text, re.MULTILINE)), []
     for key, equals, value in (setting.partition("=") for setting in settings):
         if not equals or key.split("::")[0] not in keys:
             hint = "".join(f"; try {near}=VALUE" for near in get_close_matches(key, keys, 1))
             raise OptionError(f"--set takes KEY=VALUE with an entry of the training configs, and {key!r} is none{hint}")
-        word = {"true": True, "false": False, "none": None, "null": None}.get(value.lower(), value)
+        word = {"true": True, "false": False, "none": "$None", "null": "$None"}.get(value.lower(), value)
         flags.append(f"--{key}={word}")
     return flags
 
 
 def _run_configs(overlays: Sequence[str], options: Sequence[str]) -> NoReturn:
-    _become("monai.bundle", "run", f"--config_file={list(map(str, _configs(overlays)))!r}", *options)
+    _become("run", f"--config_file={list(map(str, _configs(overlays)))!r}", *options)
 
 
-def _become(module: str, *arguments: str) -> NoReturn:
+def _become(*arguments: str) -> NoReturn:
     """Replace this process where the system can, so that whatever stops the command stops the training."""
     if missing := [name for name in _NEEDED if find_spec(name) is None]:
         raise ShadowLayerError(f'this needs {", ".join(missing)}: in the checkout, run pip install ".[train]"')
-    # MONAI warns against configs of unknown origin, and these are our own.
-    command = [sys.executable, "-P", "-W", "ignore:parsing config_file", "-m", module, *arguments]
+    command = [sys.executable, "-P", "-m", "shadowlayer_monai", *arguments]
     if os.name == "posix":
         os.execv(sys.executable, command)
     raise typer.Exit(subprocess.run(command).returncode)

@@ -39,5 +39,7 @@ def cases_dir(tmp_path_factory):
     folder = tmp_path_factory.mktemp("cases")
     for number, name in enumerate(["ann_LAP", "ann_RAP", "bea", "cat"]):
         save_phantom(make_phantom(4200 + number, shape=(6, 160, 80), extent_mm=(6.0, 46.0, 60.0)), folder / name)
-        (folder / name / "case.json").write_text('{"format_version": 1, "patient": null, "depth_axis": "+y"}')
+        (folder / name / "case.json").write_text(
+            json.dumps({"format_version": 1, "patient": name[:3], "depth_axis": "+y"})
+        )
     return folder

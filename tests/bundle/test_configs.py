@@ -2,6 +2,7 @@ import json
 import subprocess
 import sys
 import time
+from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
@@ -14,9 +15,11 @@ import shadowlayer
 from helpers import RESULT_FILES, names_in, python, read_array
 from shadowlayer.bundle import SHADOWS, identify, shipped_bundle
 from shadowlayer.cli.app import app
+from shadowlayer.errors import ShadowLayerError
 from shadowlayer.networks import Networks
-from shadowlayer_monai.crossvalidation import Run, cross_validate
+from shadowlayer_monai.errors import users_error
 from shadowlayer_monai.networks.records import network_in, with_weights
+from shadowlayer_monai.workflows.crossvalidation import Run, cross_validate
 
 CONFIGS = shipped_bundle() / "configs"
 BRIEFLY = {"epochs": 1, "steps_per_epoch": 2, "batch_size": 2}
@@ -29,6 +32,13 @@ def run(*configs, **options):
     workflow = ConfigWorkflow([str(CONFIGS / config) for config in configs], logging_file=False, **options)
     workflow.initialize()
     workflow.run()
+
+
+@contextmanager
+def refused(reason):
+    with pytest.raises((RuntimeError, ShadowLayerError)) as caught:
+        yield
+    assert reason in str(users_error(caught.value) or caught.value)
 
 
 def read_json(path):
@@ -72,11 +82,11 @@ def test_a_killed_run_resumes_and_ends_where_an_unbroken_one_does(resumed, cases
     bundle, stopped_at, log = resumed
     assert stopped_at < 4
     assert f"Resuming after epoch {stopped_at} of 4" in log
-    assert "Epoch 1 of" not in log
+    assert "Epoch[1]" not in log
     run("train.yaml", dataset_dir=cases_dir, output_dir=tmp_path, export=False, num_workers=1, **LONG_ENOUGH_TO_KILL)
     torch.testing.assert_close(torch.load(bundle / "models/model.pt"), last_weights(tmp_path), atol=1e-5, rtol=0)
-    for other in ({"fold": 1}, {"simulated_phantoms": 1}):
-        with pytest.raises(SystemExit, match="had other data"):
+    for name, other in [("data", {"fold": 1}), ("simulated_phantoms", {"simulated_phantoms": 1})]:
+        with refused(f"had other {name}"):
             run("train.yaml", dataset_dir=cases_dir, output_dir=tmp_path, **other, **LONG_ENOUGH_TO_KILL)
 
 
@@ -104,7 +114,7 @@ def test_a_trained_bundles_config_uses_its_own_weights_after_a_move(trained, sca
 
 
 def test_a_model_is_not_fine_tuned_and_scored_on_what_it_has_seen(trained, cases_dir, tmp_path):
-    with pytest.raises(SystemExit, match="the starting model was trained on"):
+    with refused("the starting model was trained on"):
         run("train.yaml", bundle_root=trained, dataset_dir=cases_dir, fold=1, output_dir=tmp_path, **BRIEFLY)
 
 
@@ -156,7 +166,7 @@ def test_two_processes_learn_from_each_others_slices(cases_dir, tmp_path):
     flags = [f"--{name}={value}" for name, value in {**options, "config_file": configs, "output_dir": "two"}.items()]
     done = python("-m", "torch.distributed.run", *launch, "-m", "monai.bundle", "run", *flags, cwd=tmp_path)
     assert done.returncode == 0, done.stderr
-    assert done.stdout.count("Epoch 1 of 1") == 1
+    assert done.stdout.count("Epoch[1]") == 1
     assert read_json(tmp_path / "two/scores.json")["before"]
     # The first process alone, on its own share of the draws, must end somewhere else.
     alone = Run(tmp_path / "one", options={**options, "logging_file": False}).workflow()
@@ -176,13 +186,13 @@ def test_training_never_replaces_a_model_or_other_files(data, tmp_path):
         (shipped_bundle() / "models", "inside the shipped bundle"),
         (tmp_path, "would overwrite LICENSE"),
     ]:
-        with pytest.raises(SystemExit, match=reason):
+        with refused(reason):
             run("train.yaml", **data, **BRIEFLY, output_dir=output)
     assert names_in(tmp_path) == {"LICENSE"}
 
 
 def test_a_run_that_diverges_leaves_no_bundle(cases_dir, tmp_path):
-    with pytest.raises(SystemExit, match="diverged"):
+    with refused("diverged"):
         run("train.yaml", dataset_dir=cases_dir, fold=None, output_dir=tmp_path, learning_rate=1e30, **BRIEFLY)
     assert not (tmp_path / "models").exists()
 
@@ -204,7 +214,7 @@ def test_onnx_gives_what_torch_gives(trained, shape):
         (["evaluate", "--bundle=b"], ["evaluate.yaml", "--bundle_root='{}/b'"]),
         (["train", "--spacing=0.2,0.1,1", "--set=export=false"], ["--spacing='0.2,0.1,1'", "--export=False"]),
         (["train", "--method=unet", "--set=width=0.5"], ["layers_paper.yaml", "--method='unet'", "--width=0.5"]),
-        (["train", "--cross-validate=3"], ["shadowlayer_monai.crossvalidation", "--folds=3"]),
+        (["train", "--cross-validate=3"], ["cross_validate", "--folds=3"]),
     ],
 )
 def test_the_commands_hand_their_options_to_monai(arguments, expected, tmp_path, monkeypatch):

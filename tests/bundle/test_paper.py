@@ -13,12 +13,12 @@ import shadowlayer
 from shadowlayer.bundle import shipped_bundle
 from shadowlayer.inference.views import centre_and_spread
 from shadowlayer.networks import Networks
-from shadowlayer_monai.crossvalidation import Run
 from shadowlayer_monai.losses.paper import allowed_layers, edge_loss, layer_loss
 from shadowlayer_monai.networks.paper import PixelNet, _probabilities
 from shadowlayer_monai.networks.paper_blocks import VggEncoder, deconvolution, unpool
+from shadowlayer_monai.networks.pretrained import start_vgg_encoder
 from shadowlayer_monai.networks.records import network_in, record_of, with_weights
-from shadowlayer_monai.workflows import paper_recipe as recipe
+from shadowlayer_monai.workflows.crossvalidation import Run
 
 CONFIGS = shipped_bundle() / "configs"
 METHODS = yaml.safe_load((CONFIGS / "layers_paper.yaml").read_text())["methods"]
@@ -63,7 +63,7 @@ def test_the_parser_starts_from_the_edge_detectors_encoder(cases_dir, vgg_file, 
     with pytest.raises(RuntimeError):  # There is no second stage to run.
         workflow.run()
     start, parser = VggEncoder(WIDTH), workflow.parser.get_parsed_content("network").encoder
-    recipe.load_imagenet(start, vgg_file)
+    start_vgg_encoder(start, vgg_file)
     detector = torch.load(tmp_path / "checkpoints/edge_loss.pt")["network"]
     name = "stages.4.2.0.weight"
     assert torch.equal(parser.state_dict()[name], detector[f"encoder.{name}"])

@@ -1,60 +1,43 @@
-"""Several processes under `torchrun`. Each function also works in a single process."""
+"""Choosing a device, and joining the processes that `torchrun` has started. `ignite.distributed` does the rest."""
 
 import os
-from collections.abc import Iterator
-from contextlib import contextmanager
 from datetime import timedelta
 
+import ignite.distributed as idist
 import torch
-from torch import distributed
 
-_PATIENCE = timedelta(hours=6)
+from shadowlayer.errors import OptionError
+
+first_then_others = idist.one_rank_first
+
+_TIMEOUT = timedelta(hours=6)
 """The others wait while the first process prepares or scores every volume."""
 
 
 def join() -> None:
+    """Join the other processes, by NCCL with a GPU for each, or by gloo on CPUs.
+
+    Raises:
+        OptionError: `torchrun` did not start this process, or started more than there are GPUs.
+    """
     if "RANK" not in os.environ:
-        raise SystemExit("error: multi_gpu_train.yaml must be started by torchrun")
-    if torch.cuda.is_available():
-        if int(os.environ["LOCAL_WORLD_SIZE"]) > torch.cuda.device_count():
-            raise SystemExit(f"error: there are more processes than this machine's {torch.cuda.device_count()} GPUs")
-        torch.cuda.set_device(int(os.environ["LOCAL_RANK"]))
-    distributed.init_process_group("nccl" if torch.cuda.is_available() else "gloo", timeout=_PATIENCE)
+        raise OptionError("multi_gpu_train.yaml must be started by torchrun")
+    gpus = torch.cuda.device_count()
+    if 0 < gpus < int(os.environ["LOCAL_WORLD_SIZE"]):
+        raise OptionError(f"there are more processes than this machine's {gpus} GPUs")
+    idist.initialize("nccl" if gpus else "gloo", timeout=_TIMEOUT)
 
 
-def leave() -> None:
-    distributed.barrier()
-    distributed.destroy_process_group()
+def check_joined() -> None:
+    """Refuse processes that would each train alone, into one folder.
+
+    Raises:
+        OptionError: `torchrun` started several processes, and they have not joined.
+    """
+    if int(os.environ.get("WORLD_SIZE", 1)) > idist.get_world_size():
+        raise OptionError("under torchrun, lay multi_gpu_train.yaml over the config")
 
 
-def own_device() -> torch.device:
-    return torch.device(f"cuda:{os.environ.get('LOCAL_RANK', 0)}" if torch.cuda.is_available() else "cpu")
-
-
-def is_joined() -> bool:
-    return distributed.is_available() and distributed.is_initialized()
-
-
-def rank() -> int:
-    return distributed.get_rank() if is_joined() else 0
-
-
-def process_count() -> int:
-    return distributed.get_world_size() if is_joined() else 1
-
-
-def is_first() -> bool:
-    """The first process alone logs, scores and writes."""
-    return rank() == 0
-
-
-@contextmanager
-def first_then_others() -> Iterator[None]:
-    """For work that the first process leaves on disk, where the others then find it."""
-    if int(os.environ.get("WORLD_SIZE", 1)) > process_count():
-        raise SystemExit("error: under torchrun, lay multi_gpu_train.yaml over the config")
-    if not is_first():
-        distributed.barrier()
-    yield
-    if is_first() and is_joined():
-        distributed.barrier()
+def best_device() -> torch.device:
+    """Give this process's GPU if there is one, or else the CPU."""
+    return torch.device("cuda", torch.cuda.current_device()) if torch.cuda.is_available() else torch.device("cpu")

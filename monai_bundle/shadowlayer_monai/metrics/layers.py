@@ -1,9 +1,8 @@
 """The scores of `scoring` as a metric for MONAI's engines."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 
+from ignite.engine import Engine
 from ignite.metrics import Metric
 
 from shadowlayer_monai.data.tracings import Tracing
@@ -13,39 +12,51 @@ from shadowlayer_monai.transforms.scans import Item
 
 
 class LayerScores(Metric):
-    """Gives the engine each score's mean by name, and writes them with every case's own to the JSON `file`."""
+    """Gives the engine each score's mean by name, and writes them with every case's own.
+
+    Args:
+        file: The JSON file to write after each validation.
+
+    Attributes:
+        cases: The scores of the latest validation.
+        before: Those of a validation before the first epoch, which are the starting model's.
+    """
 
     def __init__(self, file: str | Path) -> None:
         self.file = Path(file)
         self.before: Cases = {}
-        self._is_before = False
         # Ignite would take a dictionary for its own (prediction, label) form.
         super().__init__(output_transform=lambda item: [item])
 
     def reset(self) -> None:
+        """Start a validation."""
         self.cases: Cases = {}
 
     def update(self, output: list[Item | None]) -> None:
+        """Score the one item of `output`, which has a `result`, a `truth` and a `name`, unless it failed."""
         (item,) = output
-        if item is not None:
-            result, truth, name = item["result"], item["truth"], item["name"]
-            while name in self.cases:  # Two datasets may use one name.
-                name += "'"
-            self.cases[name] = (
-                score_picture(result, truth) if isinstance(truth, Tracing) else score_volume(result, *truth)
-            )
+        if item is None:
+            return
+        name = item["name"]
+        while name in self.cases:  # Two datasets may use one name.
+            name += "'"
+        if isinstance(item["truth"], Tracing):
+            self.cases[name] = score_picture(item["result"], item["truth"])
+        else:
+            self.cases[name] = score_volume(item["result"], *item["truth"])
 
     def compute(self) -> dict[str, float]:
-        if not self._is_before:
-            write_scores(self.file, self.cases, self.before)
+        """Give each score's mean."""
         return mean_scores(self.cases.values())
 
-    @contextmanager
-    def as_before(self) -> Iterator[None]:
-        """Keep what is scored meanwhile as the starting model's scores."""
-        self._is_before = True
-        yield
-        self._is_before, self.before, self.cases = False, self.cases, {}
+    def completed(self, engine: Engine, name: str) -> None:
+        """Hand the means to `engine` under `name`, and keep or write the scores."""
+        super().completed(engine, name)
+        if engine.state.epoch == 0:
+            self.before = self.cases
+        else:
+            write_scores(self.file, self.cases, self.before)
 
     def report(self) -> None:
+        """Print the means, and plot the agreement of density beside the file."""
         report_scores(self.file.parent, self.cases, self.before)

@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 
 from shadowlayer.io.staging import staged
-from shadowlayer_monai.exits import errors_as_exit
 from shadowlayer_monai.metrics.scoring import columns_of, mean_scores
 
 SCORES_FILE = "scores.json"
@@ -15,7 +14,6 @@ PLOT_FILE = "bland-altman.png"
 Cases = dict[str, dict[str, float]]
 
 
-@errors_as_exit()
 def write_scores(file: Path, cases: Cases, before: Cases, **more: Any) -> None:
     content = {"format_version": 1, **more, **_summary(cases), **({"before": _summary(before)} if before else {})}
     with staged(file.parent) as stage:

@@ -9,11 +9,26 @@ from torch.nn import functional
 from shadowlayer.inference.grid import SLICE_SIZE
 
 DECODER_WIDTHS = (96, 64, 32, 16)
+"""The channels of the decoder's stages, from coarse to fine."""
+
+_NAMES_OF_0_4 = {"nearby": "pos_conv", "ask": "qkv", "answer": "proj", "mix": "mlp"}
 
 
 def conv_block(
     inputs: int, outputs: int, kernel: tuple[int, int] = (3, 3), *, stride: int = 1, relu: bool = True
 ) -> nn.Sequential:
+    """A padded convolution with batch normalisation.
+
+    Args:
+        inputs: Channels in.
+        outputs: Channels out.
+        kernel: Rows and columns, both odd.
+        stride: The same along both axes.
+        relu: Whether a ReLU follows.
+
+    Returns:
+        The layers.
+    """
     padding = (kernel[0] // 2, kernel[1] // 2)
     layers = [nn.Conv2d(inputs, outputs, kernel, stride, padding, bias=False), nn.BatchNorm2d(outputs)]
     return nn.Sequential(*layers, nn.ReLU(inplace=True)) if relu else nn.Sequential(*layers)
@@ -49,7 +64,7 @@ class ResNetEncoder(nn.Module):
         self.context = nn.Sequential(conv_block(256, 96, stride=2), _Block(96, 96, stride=1))
 
     def forward(self, image: Tensor) -> list[Tensor]:
-        """The features at 1/2, 1/4, ... 1/32 of the size."""
+        """Give the features of (N, 2, H, W) images at 1/2, 1/4, ... 1/32 of their size."""
         stages = [self.bn1(self.conv1(image)).relu_()]
         stages.append(self.layer1(functional.max_pool2d(stages[0], 3, 2, 1)))
         for stage in (self.layer2, self.layer3, self.context):
@@ -68,29 +83,36 @@ class _Up(nn.Module):
         return self.merge((functional.interpolate(self.coarse(features), scale_factor=2.0) + self.fine(skip)).relu_())
 
 
+def _rename_weights_of_0_4(_module: nn.Module, weights: dict[str, Tensor], prefix: str, *_: object) -> None:
+    for old, new in _NAMES_OF_0_4.items():
+        for key in [key for key in weights if key.startswith(f"{prefix}{old}.")]:
+            weights[prefix + new + key.removeprefix(prefix + old)] = weights.pop(key)
+
+
 class _Attention(nn.Module):
-    """Lets every place look at every other, on a map of any size. A convolution tells it what lies next to what."""
+    """A transformer block for a feature map of any size. A depthwise convolution encodes the positions."""
 
     HEADS = 3
 
     def __init__(self, width: int) -> None:
         super().__init__()
-        self.nearby = nn.Conv2d(width, width, 3, padding=1, groups=width)
-        self.ask = nn.Sequential(nn.BatchNorm2d(width), nn.Conv2d(width, 3 * width, 1))
-        self.answer = nn.Conv2d(width, width, 1)
-        self.mix = nn.Sequential(conv_block(width, 2 * width, (1, 1)), nn.Conv2d(2 * width, width, 1))
+        self.pos_conv = nn.Conv2d(width, width, 3, padding=1, groups=width)
+        self.qkv = nn.Sequential(nn.BatchNorm2d(width), nn.Conv2d(width, 3 * width, 1))
+        self.proj = nn.Conv2d(width, width, 1)
+        self.mlp = nn.Sequential(conv_block(width, 2 * width, (1, 1)), nn.Conv2d(2 * width, width, 1))
         # It starts as no change, so it can be added to a trained network.
-        for last in (self.nearby, self.answer, self.mix[-1]):
+        for last in (self.pos_conv, self.proj, self.mlp[-1]):
             for parameter in last.parameters():
                 nn.init.zeros_(parameter)
+        self.register_load_state_dict_pre_hook(_rename_weights_of_0_4)
 
     def forward(self, features: Tensor) -> Tensor:
-        features = features + self.nearby(features)
-        asked = self.ask(features).flatten(2).transpose(1, 2).unflatten(2, (3, self.HEADS, -1))
-        query, key, value = asked.permute(2, 0, 3, 1, 4).unbind(0)
-        found = (query @ key.transpose(2, 3) * query.shape[-1] ** -0.5).softmax(-1) @ value
-        features = features + self.answer(found.transpose(2, 3).reshape(features.shape))
-        return features + self.mix(features)
+        features = features + self.pos_conv(features)
+        heads = self.qkv(features).flatten(2).transpose(1, 2).unflatten(2, (3, self.HEADS, -1))
+        query, key, value = heads.permute(2, 0, 3, 1, 4).unbind(0)
+        attended = (query @ key.transpose(2, 3) * query.shape[-1] ** -0.5).softmax(-1) @ value
+        features = features + self.proj(attended.transpose(2, 3).reshape(features.shape))
+        return features + self.mlp(features)
 
 
 class ResNetUNet(nn.Module):
@@ -110,7 +132,14 @@ class ResNetUNet(nn.Module):
         self.decoder = nn.ModuleList(_Up(inputs, skip, outputs) for (inputs, outputs), skip in steps)
 
     def features(self, image: Tensor) -> tuple[list[Tensor], list[Tensor]]:
-        """The encoder's stages from fine to coarse, and the decoder's from coarse to fine."""
+        """Run the encoder and the decoder.
+
+        Args:
+            image: (N, 1, H, W), from 0 to 1. H and W are multiples of 32.
+
+        Returns:
+            The encoder's five stages from fine to coarse, and the decoder's four from coarse to fine.
+        """
         skips = self.encoder(self._with_depth(image))
         features = skips[-1]
         decoded: list[Tensor] = []

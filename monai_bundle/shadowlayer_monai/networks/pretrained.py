@@ -7,14 +7,28 @@ from huggingface_hub import hf_hub_download
 from safetensors import safe_open
 
 from shadowlayer.bundle import SHADOWS, identify
-from shadowlayer.errors import InputError
-from shadowlayer_monai.exits import errors_as_exit
+from shadowlayer.errors import InputError, OptionError
 from shadowlayer_monai.networks.backbone import ResNetUNet
+from shadowlayer_monai.networks.paper_blocks import VggEncoder
 from shadowlayer_monai.networks.records import with_weights
+
+_VGG_CONVOLUTIONS = (0, 2, 5, 7, 10, 12, 14, 17, 19, 21, 24, 26, 28)
+"""Their places among the `features` of the published VGG-16."""
 
 
 def published_weights(name: str, keys: Iterable[str]) -> dict[str, torch.Tensor]:
-    """These tensors, from a `.safetensors` file or from a model's name on Hugging Face."""
+    """Read some of a published model's weights.
+
+    Args:
+        name: A `.safetensors` file, or a model's name on Hugging Face.
+        keys: The tensors' names.
+
+    Returns:
+        The tensors by name, in that order.
+
+    Raises:
+        InputError: They cannot be downloaded or read.
+    """
     try:
         path = name if name.endswith(".safetensors") else hf_hub_download(name, "model.safetensors")
         with safe_open(path, "pt") as file:
@@ -24,7 +38,12 @@ def published_weights(name: str, keys: Iterable[str]) -> dict[str, torch.Tensor]
 
 
 def start_encoder(network: ResNetUNet, weights: str | None) -> None:
-    """Load a ResNet-18. None keeps the random weights."""
+    """Load the first blocks of a ResNet-18.
+
+    Args:
+        network: Its encoder is changed in place.
+        weights: As for `published_weights`. None keeps the random ones.
+    """
     if weights is None:
         return
     own = network.encoder.state_dict()
@@ -35,9 +54,41 @@ def start_encoder(network: ResNetUNet, weights: str | None) -> None:
     network.encoder.load_state_dict(own | published)
 
 
-@errors_as_exit()
+def start_vgg_encoder(encoder: VggEncoder, weights: str | None) -> None:
+    """Load VGG-16's convolutions.
+
+    A narrower encoder gets the strongest filters of each layer. Batch normalisation takes the place of the biases.
+
+    Args:
+        encoder: It is changed in place.
+        weights: As for `published_weights`. None keeps the random ones.
+
+    Raises:
+        ShadowLayerError: The weights cannot be had, or the encoder is wider than they are.
+    """
+    if weights is None:
+        return
+    tensors = published_weights(weights, [f"features.{index}.weight" for index in _VGG_CONVOLUTIONS])
+    published = [filters.float() for filters in tensors.values()]
+    published[0] = published[0].sum(1, keepdim=True)  # Grey is the same value in all three colours.
+    kept = torch.zeros(1, dtype=torch.long)
+    convolutions = [module for module in encoder.modules() if isinstance(module, torch.nn.Conv2d)]
+    for convolution, filters in zip(convolutions, published, strict=True):
+        if convolution.out_channels > len(filters):
+            raise OptionError("ImageNet's weights fit a width of 1 at most")
+        filters = filters[:, kept]
+        kept = filters.flatten(1).norm(dim=1).topk(convolution.out_channels).indices.sort().values
+        convolution.load_state_dict({"weight": filters[kept]})
+
+
 def start_shadows(network: ResNetUNet, encoder_weights: str | None, teacher: str | None) -> None:
-    """From the shadow network of the bundle `teacher`, which may have less attention; or else from ImageNet."""
+    """Give a shadow network its starting weights.
+
+    Args:
+        network: It is changed in place.
+        encoder_weights: For `start_encoder`, if there is no teacher.
+        teacher: A bundle whose shadow network to start from. It may have fewer blocks of attention.
+    """
     if teacher is None:
         start_encoder(network, encoder_weights)
     else:

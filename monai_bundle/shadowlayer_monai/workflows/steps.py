@@ -1,74 +1,108 @@
 """Small steps that the configs call, so that no logic lives in their strings.
 
-A trained bundle keeps its own copy of the configs, so every name here is part of a stored format.
+A trained bundle keeps its own copy of the configs, so a name that is changed here needs `renew` in every such bundle.
 """
 
 import atexit
 import gc
-import sys
-from collections.abc import Callable, Collection, Sequence
+import inspect
+from collections.abc import Collection, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-import torch
+from monai.bundle import ConfigWorkflow
 
-from shadowlayer.bundle import LAYERS, METADATA_FILE, read_metadata, shipped_bundle
-from shadowlayer.errors import BundleError
+from shadowlayer.bundle import LAYERS, shipped_bundle
+from shadowlayer.errors import BundleError, InputError, Option, OptionError
 from shadowlayer.io.folders import mark_stale, result_folders
 from shadowlayer.readers.reader import count_given_steps
 from shadowlayer.readers.sources import find_scans
-from shadowlayer_monai.data.datasets import list_labelled
-from shadowlayer_monai.data.tracings import Tracing
-from shadowlayer_monai.exits import errors_as_exit
-from shadowlayer_monai.networks.records import with_weights as with_weights
+from shadowlayer_monai.engines.checkpoints import CHECKPOINTS
+from shadowlayer_monai.engines.distributed import best_device as best_device
+from shadowlayer_monai.engines.distributed import check_joined
+from shadowlayer_monai.engines.evaluator import ScanEvaluator
 
 if TYPE_CHECKING:
-    from shadowlayer_monai.data.corpus import Source
     from shadowlayer_monai.data.shadow_frames import Frame
 
 
-def running_bundle(version: str) -> str:
-    """The folder of the bundle whose config is being run, which has this `version`, wherever it was moved to.
+def running_bundle(_version: str | None = None) -> str:
+    """Find the bundle whose config MONAI is running.
 
-    A config is not told its own path, but `monai.bundle run` puts its bundle second on `sys.path`.
+    A config is not told its own path, but the `ConfigWorkflow` that is evaluating it knows.
+
+    Returns:
+        The bundle's folder.
+
+    Raises:
+        BundleError: No workflow is at work, as under a bare `ConfigParser`, or its first config is in no bundle.
     """
-    for folder in (Path(sys.path[1]), shipped_bundle(), Path.cwd()):
-        if (folder / METADATA_FILE).is_file() and read_metadata(folder).get("version") == version:
-            return str(folder)
-    raise BundleError(f"cannot tell where bundle {version} is; give its folder as bundle_root")
+    frame = inspect.currentframe()
+    while frame is not None and not issubclass(type(frame.f_locals.get("self")), ConfigWorkflow):
+        frame = frame.f_back
+    if frame is None or (configs := frame.f_locals["self"].config_root_path.absolute()).name != "configs":
+        raise BundleError("this config cannot tell which bundle it belongs to; give ", Option("bundle_root", "DIR"))
+    return str(configs.parent)
 
 
-def best_device() -> torch.device:
-    return torch.device("cuda" if torch.cuda.is_available() else "cpu")
+def check_training(
+    dataset_dir: object, pictures_dir: object, output_dir: str, cache_dir: str | Path | None = None
+) -> None:
+    """Refuse a run that has no data, or whose output would do harm.
 
+    Args:
+        dataset_dir: The config's entry.
+        pictures_dir: Likewise.
+        output_dir: Likewise.
+        cache_dir: Likewise, if the run has a cache.
 
-def check_training(dataset_dir: str | None, pictures_dir: str | None, output_dir: str) -> None:
-    from shadowlayer_monai.engines.trainer import CHECKPOINTS
-    from shadowlayer_monai.workflows.export import (
-        COPIED_FOLDERS,  # Inference need not wait for ONNX or the trainer to load.
-    )
+    Raises:
+        OptionError: With the reason.
+    """
+    from shadowlayer_monai.workflows.export import COPIED  # Inference need not wait for ONNX to load.
 
+    check_joined()
     output = Path(output_dir)
-    if dataset_dir is None and pictures_dir is None:
-        raise SystemExit("error: there is nothing to train on; give --dataset_dir, --pictures_dir or both")
+    if dataset_dir is None and not pictures_dir:
+        raise OptionError(
+            "there is nothing to train on; give ", Option("dataset_dir"), ", ", Option("pictures_dir"), " or both"
+        )
     if (output / LAYERS.folder).exists():
-        raise SystemExit(f"error: {output} already holds a trained model; choose another output folder")
+        raise OptionError(f"{output} already holds a trained model; choose another output folder")
     if output.resolve().is_relative_to(shipped_bundle()):
-        raise SystemExit(f"error: {output} lies inside the shipped bundle; choose another output folder")
-    taken = [name for name in (*COPIED_FOLDERS, "LICENSE", "scores.json") if (output / name).exists()]
+        raise OptionError(f"{output} lies inside the shipped bundle; choose another output folder")
+    taken = [name for name in (*COPIED, "scores.json") if (output / name).exists()]
     if taken and not (output / CHECKPOINTS).is_dir():
-        raise SystemExit(f"error: training would overwrite {', '.join(taken)} in {output}; choose another folder")
+        raise OptionError(f"training would overwrite {', '.join(taken)} in {output}; choose another folder")
+    if cache_dir and Path(cache_dir).resolve().is_relative_to(output.resolve()):
+        raise OptionError(Option("cache_dir"), f" holds scans, so it may not lie in the new bundle {output}")
+
+
+def check_numbers(learning_rate: object, **counts: object) -> None:
+    """Refuse a schedule that torch would fail on with a traceback.
+
+    Args:
+        learning_rate: It must be above 0.
+        **counts: Entries that must be whole numbers from 1 up.
+
+    Raises:
+        OptionError: One is not.
+    """
+    for name, count in counts.items():
+        if not (isinstance(count, int) and count > 0):
+            raise OptionError(Option(name), f" takes a whole number from 1 up, not {count!r}")
+    if not (isinstance(learning_rate, int | float) and learning_rate > 0):
+        raise OptionError(Option("learning_rate"), f" takes a number above 0, not {learning_rate!r}")
 
 
 def check_shadow_training(
     samples: Sequence["Frame"], validation_folds: Collection[int], validation: Sequence[object]
 ) -> None:
+    """Refuse a run that has no frame to train on, or none to validate on."""
     if not samples:
-        raise SystemExit("error: no frame is left to train on; the supervised U-Net needs labelled ones")
+        raise InputError("no frame is left to train on; the supervised U-Net needs labelled ones")
     if validation_folds and not validation:
-        raise SystemExit(
-            "error: the validation folds hold no usable frame; give more patients, or other validation_folds"
-        )
+        raise InputError("the validation folds hold no usable frame; give more patients, or other validation_folds")
 
 
 def whiteness_unless_labelled(weight: float, frames: Sequence["Frame"]) -> float:
@@ -76,31 +110,38 @@ def whiteness_unless_labelled(weight: float, frames: Sequence["Frame"]) -> float
     return 0.0 if any(frame.mask is not None for frame in frames) else weight
 
 
-def check_evaluation(held_out: Sequence[object]) -> None:
-    if not held_out:
-        raise SystemExit("error: there is nothing to score; give --dataset_dir, or --pictures_dir and --held_out_folds")
-
-
-def every(steps: int) -> Callable[[object, int], bool]:
-    """An event filter for MONAI's logging handlers."""
-    return lambda _engine, step: step % steps == 0
-
-
-@errors_as_exit()
 def inference_items(
     dataset_dir: str, output_dir: str, spacing: Any = None, scanner: str | None = None
 ) -> list[dict[str, Any]]:
+    """List the scans that lie directly in a folder.
+
+    Args:
+        dataset_dir: That folder.
+        output_dir: Where the results go.
+        spacing: As for `shadowlayer.read`.
+        scanner: Likewise.
+
+    Returns:
+        For each scan, its path under `image` and its result's folder under `folder`.
+    """
     scans = find_scans([dataset_dir], recursive=False, given_steps=count_given_steps(spacing=spacing, scanner=scanner))
     return [{"image": scan, "folder": folder} for scan, folder in result_folders(scans.scans, Path(output_dir)).items()]
 
 
-def begin_inference(items: list[dict[str, Any]], dataset_dir: str) -> None:
-    if not items:
-        raise SystemExit(f"error: there is no DICOM, NRRD, NIfTI, MetaImage or picture file directly in {dataset_dir}")
-    for item in items:
+def infer(evaluator: ScanEvaluator, dataset_dir: str) -> None:
+    """Parse every scan of `inference_items`.
+
+    Args:
+        evaluator: Holds the scans, and saves their results.
+        dataset_dir: Where they were looked for.
+
+    Raises:
+        InputError: There is no scan, or some have failed. The others are finished first.
+    """
+    if not len(evaluator.dataset):
+        raise InputError(f"there is no DICOM, NRRD, NIfTI, MetaImage or 2D image file directly in {dataset_dir}")
+    for item in evaluator.dataset.data:
         mark_stale(item["folder"])
     atexit.register(gc.freeze)  # On its way out, Python would search all of MONAI's objects for cycles.
-
-
-def held_out_items(dataset_dir: str | None, tracings: list[Tracing], folds: Collection[int]) -> list["Source"]:
-    return [*list_labelled(dataset_dir), *(tracing for tracing in tracings if tracing.fold in folds)]
+    evaluator.run()
+    evaluator.raise_failures()
