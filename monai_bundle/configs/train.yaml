@@ -15,13 +15,14 @@ imports:
 bundle_root: $steps.running_bundle() # the bundle to start from; by default the one that holds this file
 dataset_dir: null # labelled scans: a folder, or a datalist's JSON file
 val_dataset_dir: null # labelled scans to score and not train on
-folds: 5 # how many folds the patients of dataset_dir are dealt into; loo gives each their own
+folds: 5 # how many folds the patients of dataset_dir are split into; loo gives each their own
 fold: auto # the one to score and not train on; auto is the first unless something else is held out, None is none
+one_case_per_patient: false # true: each case whose patient is not stated is of a patient of its own
 spacing: null
 scanner: null
 depth_axis: null
-pictures_dir: null # images/ and masses/ of traced pictures
-tracings_dir: $@bundle_root + '/recipe' # their labels.json and cases.csv
+pictures_dir: null # images/ and masses/ of traced 2D images, or a list of such folders
+tracings_dir: $@bundle_root + '/recipe' # their labels.json and cases.csv, or a list in the same order
 held_out_folds: [] # their folds to score and not train on
 simulated_phantoms: 0 # how many `varied` phantoms to make slices of; they take the place of most volume slices
 output_dir: runs/layers
@@ -51,6 +52,7 @@ corpus:
   val_dataset_dir: "@val_dataset_dir"
   folds: "@folds"
   fold: "@fold"
+  one_case_per_patient: "@one_case_per_patient"
   spacing: "@spacing"
   scanner: "@scanner"
   depth_axis: "@depth_axis"

@@ -11,6 +11,7 @@ from safetensors.torch import save_file
 
 import shadowlayer
 from shadowlayer.bundle import SHADOWS, shipped_bundle
+from shadowlayer.errors import ShadowLayerError
 from shadowlayer.networks import Networks
 from shadowlayer_monai.data.shadow_frames import Frame, list_pictures, training_frames
 from shadowlayer_monai.networks.pretrained import start_shadows
@@ -58,10 +59,10 @@ def test_a_folder_without_labels_trains_and_the_better_loss_weight_is_chosen(pha
 
 
 def test_a_wrong_teacher_or_file_of_weights_is_named(tmp_path):
-    with pytest.raises(SystemExit, match="is not a trained bundle"):
+    with pytest.raises(ShadowLayerError, match="is not a trained bundle"):
         start_shadows(ShadowNet(), None, str(tmp_path))
     save_file({"other": torch.zeros(1)}, tmp_path / "other.safetensors")
-    with pytest.raises(SystemExit, match="cannot get ImageNet's weights"):
+    with pytest.raises(ShadowLayerError, match="cannot get ImageNet's weights"):
         start_shadows(ShadowNet(), str(tmp_path / "other.safetensors"), None)
 
 

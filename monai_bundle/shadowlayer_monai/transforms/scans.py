@@ -20,8 +20,7 @@ from shadowlayer.io.result_file import carry_corrections
 from shadowlayer.layers.parser import assemble
 from shadowlayer.networks import Networks
 from shadowlayer.screening.screen import screened
-from shadowlayer_monai.data.datasets import Labelled
-from shadowlayer_monai.data.label_maps import placement
+from shadowlayer_monai.data.case_files import CaseFiles
 from shadowlayer_monai.data.tracings import Tracing
 from shadowlayer_monai.data.truth import read_truth
 from shadowlayer_monai.inferers.two_views import numpy_predictor, side_by_side
@@ -41,9 +40,9 @@ class LoadScand(Transform):
 
 
 class LoadLabelledScan(Transform):
-    """From a `Tracing` or a `Labelled` to its `Scan` under `image` and its labels under `truth`."""
+    """From a `Tracing` or a `CaseFiles` to its `Scan` under `image` and its labels under `truth`."""
 
-    def __call__(self, data: Tracing | Labelled) -> Item:
+    def __call__(self, data: Tracing | CaseFiles) -> Item:
         if isinstance(data, Tracing):
             return {"image": data.read(), "truth": data, "name": data.picture.stem}
         with naming(Path(data.name)):
@@ -122,8 +121,9 @@ class RestoreLabelsd(Transform):
         result = data["result"]
         labels = result.labels()
         labels[result.fibroglandular_mask() > 0] = FIBROGLANDULAR
-        size, to_lps = placement(result.scan.geometry.grid)
-        affine = np.diag([-1, -1, 1, 1]) @ to_lps
+        grid = result.scan.geometry.grid
+        size = (*grid.size, 1)[:3]
+        affine = grid.ras_affine
         pred = MetaTensor(torch.from_numpy(labels.T.reshape(1, *size)), torch.from_numpy(affine))
         header = {"original_affine": affine, "spatial_shape": size}
         return {**data, "pred": pred, "image_meta_dict": header, "result": asdict(result.measurements)}

@@ -54,14 +54,14 @@ class Run:
 
 def _splits(corpus: Corpus) -> dict[int, tuple[dict[str, Any], list[str]]]:
     """For each fold, the options that hold it out and the names of its cases. Traced 2D images bring their folds."""
-    dealt = [(case.name, fold) for case, fold in corpus.dealt] or [(name_of(t), t.fold) for t in corpus.traced]
-    numbers = sorted({fold for _, fold in dealt})
-    if len(numbers) < 2 or (corpus.folds == LEAVE_ONE_OUT and not corpus.dealt):
+    assigned = [(case.name, fold) for case, fold in corpus.assigned] or [(name_of(t), t.fold) for t in corpus.traced]
+    numbers = sorted({fold for _, fold in assigned})
+    if len(numbers) < 2 or (corpus.folds == LEAVE_ONE_OUT and not corpus.assigned):
         raise InputError("cross-validation needs two patients or more in the dataset, in different folds")
     return {
         number: (
-            {"fold": number} if corpus.dealt else {"held_out_folds": [number]},
-            [name for name, fold in dealt if fold == number],
+            {"fold": number} if corpus.assigned else {"held_out_folds": [number]},
+            [name for name, fold in assigned if fold == number],
         )
         for number in numbers
     }

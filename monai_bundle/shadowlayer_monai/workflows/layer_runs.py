@@ -14,8 +14,6 @@ from torch import nn
 from shadowlayer.bundle import LAYERS, identify, shipped_bundle
 from shadowlayer.errors import InputError, Option, OptionError
 from shadowlayer_monai.data.corpus import Corpus, name_of
-from shadowlayer_monai.data.datasets import Labelled
-from shadowlayer_monai.data.patients import patient_of
 from shadowlayer_monai.data.tracings import Tracing
 from shadowlayer_monai.data.volumes import cached_case
 from shadowlayer_monai.engines.evaluator import ScanEvaluator
@@ -63,7 +61,7 @@ def check_run(corpus: Corpus, bundle_root: str, output_dir: str, fine_tune: bool
                 Option("encoder_weights", "NAME"),
             )
     if idist.get_rank() == 0:
-        _log.info(f"Training on {_counted(corpus.training)}; scoring on {_counted(corpus.held_out)}.")
+        _log.info(f"Training on {corpus.summary(corpus.training)}; scoring on {corpus.summary(corpus.held_out)}.")
 
 
 def starting_network(network_def: Any, bundle_root: str, fine_tune: bool, encoder_weights: str | None) -> nn.Module:
@@ -103,7 +101,7 @@ def data_key_of_0_4(corpus: Corpus, simulated_phantoms: int) -> str:
         A digest of the training cases' images and boundaries, followed by that number unless it is 0.
     """
     digest = hashlib.sha256()
-    for case, image_digest in (cached_case(source, corpus.cache_dir) for source in corpus.training):
+    for case, image_digest, _ in (cached_case(source, corpus.cache_dir) for source in corpus.training):
         digest.update(image_digest.encode() + case.boundaries_mm.tobytes())
     return digest.hexdigest() + str(simulated_phantoms or "")
 
@@ -157,7 +155,7 @@ class LayerBundleSaver:
             "format_version": 1,
             "network": record_of(self.evaluator.network),
             "fine_tuned_from": identify(self.bundle_root, LAYERS.weights_file).version if self.fine_tune else None,
-            "trained_on": _counted(self.corpus.training),
+            "trained_on": self.corpus.summary(self.corpus.training),
             "image_digests": sorted({*inherited, *map(self.corpus.digest, self.corpus.training)}),
             "stages": {stage.name: _stage_record(stage) for stage in (self.first_stage, trainer) if stage},
         }
@@ -198,11 +196,6 @@ def evaluate(evaluator: ScanEvaluator, scores: LayerScores, corpus: Corpus, bund
     evaluator.raise_failures()
 
 
-def _counted(sources: list[Labelled | Tracing]) -> str:
-    patients = {patient_of(source) if isinstance(source, Labelled) else source.picture for source in sources}
-    return f"{len(sources)} cases of {len(patients)} patients"
-
-
 def _trained_images(bundle: str) -> list[str]:
     file = Path(bundle, TRAINING_FILE)
     return json.loads(file.read_bytes())["image_digests"] if file.exists() else []
@@ -212,12 +205,13 @@ def _known_cases(corpus: Corpus, bundle: str) -> list[str]:
     """The held-out cases that the bundle's weights have learned from."""
     digests = set(_trained_images(bundle))
     is_shipped = identify(bundle, LAYERS.weights_file) == identify(shipped_bundle(), LAYERS.weights_file)
-    recipe = json.loads((shipped_bundle() / "recipe/labels.json").read_bytes()) if is_shipped else {}
+    files = (shipped_bundle() / "recipe").rglob("labels.json") if is_shipped else ()
+    recipes = [json.loads(file.read_bytes()) for file in files]
     return [
         name_of(source)
         for source in corpus.held_out
         if corpus.digest(source) in digests
-        or (isinstance(source, Tracing) and recipe.get(name_of(source)) == source.labels)
+        or (isinstance(source, Tracing) and any(labels.get(name_of(source)) == source.labels for labels in recipes))
     ]
 
 
