@@ -1,3 +1,4 @@
+import os
 import tarfile
 
 import pytest
@@ -7,6 +8,9 @@ import shadowlayer
 from helpers import ROOT, write_scan
 from shadowlayer.networks import Networks
 from shadowlayer.phantom import make_phantom
+
+# A test that would download published weights fails instead.
+os.environ.setdefault("HF_HUB_OFFLINE", "1")
 
 # The same few examples in every run, and no verdict that depends on how busy the machine is.
 settings.register_profile(

@@ -25,7 +25,7 @@ c.png,P2,right,,0.625 0.38333
 """
 PAPER = {
     "width": 0.012,
-    "vgg_weights": None,
+    "vgg_weights": "$None",  # Random weights. MONAI would pass over a plain None.
     "epochs": 1,
     "steps_per_epoch": 500,
     "batch_size": 2,
