@@ -36,4 +36,5 @@ def command(*arguments, **options):
 
 
 def names_in(folder):
-    return {path.name for path in folder.iterdir()}
+    """Every folder that is written under a lock keeps that empty file, so it does not count."""
+    return {path.name for path in folder.iterdir()} - {".lock"}

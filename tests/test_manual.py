@@ -27,7 +27,7 @@ BRIEFLY = "--epochs=1 --steps_per_epoch=1 --batch_size=2"
 SMALLER = {
     "shadowlayer phantom": "--size=40,64,8",
     "shadowlayer train": BRIEFLY.replace("--", "--set="),
-    "--method dbs": "--set=vgg_weights=$None --set=width=0.02 --set=export=False",
+    "--method dbs": "--set=vgg_weights=None --set=width=0.02 --set=export=False",
     "configs/train": BRIEFLY,
     "crossvalidation": f"{BRIEFLY} --export=False",
     "shadows.search": BRIEFLY + " --grid=\"{'v_min': [0.1]}\"",

@@ -74,7 +74,7 @@ def test_a_bundle_is_fine_tuned_on_a_case_a_corrected_result_and_a_phantom(relea
         shutil.copytree(released / name, data / (released / name).name)
     source = released_bundles / "paper-bundle"
     tuned = tmp_path / "tuned"
-    succeed("train", data, "-o", tuned, "--bundle", source, "--set=epochs=1", "--set=fold=$None", *BRIEFLY)
+    succeed("train", data, "-o", tuned, "--bundle", source, "--set=epochs=1", "--set=fold=None", *BRIEFLY)
 
     record = read_json(tuned / "training.json")
     assert record["trained_on"].startswith("3 cases")
