@@ -19,12 +19,21 @@ _CARRIED = (
 
 
 def files_of(folder: Path, *patterns: str) -> list[Path]:
-    """Relative to `folder`."""
+    """List the files in a folder, without Python's caches.
+
+    Args:
+        folder: Where to look.
+        patterns: Glob patterns.
+
+    Returns:
+        Their paths, relative to `folder`.
+    """
     files = [file for pattern in patterns for file in sorted(folder.glob(pattern)) if file.is_file()]
     return [file.relative_to(folder) for file in files if "__pycache__" not in file.parts]
 
 
 def main() -> None:
+    """Write the zip file, or copy what it carries."""
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("-o", "--output", type=Path, default=ROOT / "dist/ShadowLayer-Slicer.zip")
     parser.add_argument("--carry", type=Path, metavar="DIR", help="only copy the package, models and sample, for CMake")

@@ -1,7 +1,7 @@
 """Boundary error against the number of simulated clicks, beside plain smooth interpolation.
 
 Each round puts one click on every boundary, on the true line, in the middle of the 5 mm patch where it is worst.
-The solver was tuned on picture folds 0 and 2 and on phantoms 500 to 507; the defaults here use none of them.
+The solver was tuned on folds 0 and 2 of the 2D images and on phantoms 500 to 507; the defaults here use none of them.
 """
 
 import argparse
@@ -21,7 +21,7 @@ from shadowlayer.resampling import resize_plane
 SMOOTH_MM = 6.0
 """The best reach for plain interpolation, among 4, 6, 8 and 12 mm, on the data that tuned the solver."""
 
-HARD_PHANTOMS = {"another scanner's look": ("filtered", 0), "25 shadowing masses": ("plain", 25)}
+HARD_PHANTOMS = {"another scanner preset": ("filtered", 0), "25 shadowing masses": ("plain", 25)}
 METHODS = ("ShadowLayer", "Smooth interpolation of the same clicks", "The same, clicked at its own worst places")
 
 Case = tuple[Result, np.ndarray]
@@ -44,9 +44,10 @@ def pictures(folder: Path, runs: Path, shadow_runs: Path, folds: Sequence[int]) 
 
 
 def traced_mm(shares: np.ndarray, confident: list[int], result: Result) -> np.ndarray:
-    """From shares of the whole picture's height in each of its columns; the scan may be only a window of it."""
+    """From shares of the whole image's height in each scan line; the scan may be only a window of it."""
     scan = result.scan
-    (columns, rows, _), size = scan.geometry.window, scan.geometry.grid.size
+    columns, rows, _ = scan.geometry.window
+    size = scan.geometry.grid.size
     middles = columns.start + (np.arange(scan.image.shape[2]) + 0.5) * scan.geometry.shape[2] / scan.image.shape[2]
     depth_mm = (shares[:, middles.astype(int)] * size[1] - rows.start) * scan.extent_mm[1] / scan.geometry.shape[1]
     is_confident = np.isin(range(3), confident)[:, None]
@@ -58,7 +59,8 @@ def phantoms(seeds: range, look: str, masses: int, bundle: str | None) -> Iterat
     for seed in seeds:
         phantom = make_phantom(seed, shape=(154, 256, 320), look=look, shadowing_masses=masses)
         result = shadowlayer.parse(phantom.scan, bundle=networks)
-        surfaces, (sweep, rows, lateral) = result.surfaces, result.scan.geometry.window[::-1]
+        surfaces = result.surfaces
+        sweep, rows, lateral = result.scan.geometry.window[::-1]
         row_mm = result.scan.extent_mm[1] / result.scan.geometry.shape[1]
 
         def resized(plane: np.ndarray) -> np.ndarray:
@@ -79,7 +81,8 @@ def worst_place(depth_mm: np.ndarray, truth: np.ndarray, clicked: Clicks, patch:
 
 
 def interpolated(result: Result, index: int, truth: np.ndarray, clicks: Clicks) -> np.ndarray:
-    depth_mm, places = result.surfaces.depth_mm[index], np.unique(clicks, axis=0)
+    depth_mm = result.surfaces.depth_mm[index]
+    places = np.unique(clicks, axis=0)
     kernel = Kernel(depth_mm.shape, places, SMOOTH_MM / np.array(result.scan.spacing_mm[::2]))
     weights = np.linalg.solve(kernel.between(slice(None), slice(None)), (truth - depth_mm)[*places.T])
     return (depth_mm + kernel.sum(weights)).clip(0, result.scan.extent_mm[1])
@@ -89,7 +92,8 @@ def simulate(result: Result, truth: np.ndarray, rounds: int, patch: int) -> np.n
     """(known boundaries, methods, rounds + 1, 2): the mean error in mm, and the share that is over 2 mm off."""
     known = [index for index in range(3) if np.isfinite(truth[index]).any()]
     ours, theirs = ({index: Clicks() for index in known} for _ in range(2))
-    corrected, depths = result, [result.surfaces.depth_mm.copy() for _ in METHODS]
+    corrected = result
+    depths = [result.surfaces.depth_mm.copy() for _ in METHODS]
     scores = []
     for number in range(rounds + 1):
         for index in known if number else ():
@@ -127,13 +131,13 @@ def main() -> None:
     parser.add_argument("--bundle", help="for the phantoms; by default the shipped one")
     parser.add_argument("--first-seed", type=int, default=1200)
     parser.add_argument("--count", type=int, default=8, help="phantoms of each hard kind")
-    parser.add_argument("--patch", type=int, default=5, help="in columns of 1.08 mm; 1 clicks the worst single column")
+    parser.add_argument("--patch", type=int, default=5, help="in scan lines of 1.08 mm; 1 clicks the worst single one")
     options = parser.parse_args()
     if options.pictures:
         if not (options.runs and options.shadow_runs):
             parser.error("--pictures needs --runs and --shadow-runs")
         cases = pictures(options.pictures, options.runs, options.shadow_runs, options.folds)
-        report(f"Real pictures of folds {options.folds}", cases, [0, 1, 2, 3, 5], options.patch)
+        report(f"Real 2D images of folds {options.folds}", cases, [0, 1, 2, 3, 5], options.patch)
     seeds = range(options.first_seed, options.first_seed + options.count)
     for title, (look, masses) in HARD_PHANTOMS.items() if seeds else ():
         report(

@@ -27,14 +27,16 @@ TIMES: dict[str, list[tuple[float, float]]] = defaultdict(list)
 
 @contextmanager
 def timed(title: str) -> Iterator[None]:
-    wall, processor = time.perf_counter(), time.process_time()
+    wall = time.perf_counter()
+    cpu = time.process_time()
     yield
-    TIMES[title].append((time.perf_counter() - wall, time.process_time() - processor))
+    TIMES[title].append((time.perf_counter() - wall, time.process_time() - cpu))
 
 
 def strokes_across(result: Result, count: int) -> list[Pin]:
     """Evenly along the sweep, each up to 2 mm from the first boundary."""
-    depth_mm, (sweep_mm, _, lateral_mm) = result.automatic.surfaces.depth_mm[0], result.scan.spacing_mm
+    depth_mm = result.automatic.surfaces.depth_mm[0]
+    (sweep_mm, _, lateral_mm) = result.scan.spacing_mm
     columns = np.arange(2, depth_mm.shape[1] - 2)
     pins = []
     for frame in np.linspace(3, len(depth_mm) - 4, count).astype(int):
@@ -48,7 +50,8 @@ def measure(file: Path, scratch: Path, clicks: int) -> None:
     sys.path.insert(0, str(Path(__file__).resolve().parent.parent / "tests/slicer"))
     import_module("standin.application").start()
     hands = import_module("standin.user")
-    scene, saved = import_module("slicer").mrmlScene, str(scratch / "scene.mrb")
+    scene = import_module("slicer").mrmlScene
+    saved = str(scratch / "scene.mrb")
 
     def save_and_read(what: str) -> None:
         """No code of the module runs in either."""
@@ -65,13 +68,17 @@ def measure(file: Path, scratch: Path, clicks: int) -> None:
     volume = hands.load(file)
     with timed("Find layers, from the button to the density"):
         user.press("parse")
-    review, red, rng = user.review, user.views.slices["Red"], np.random.default_rng(0)
-    scan, automatic = review.result.scan, review.result.surfaces
+    review = user.review
+    red = user.views.slices["Red"]
+    rng = np.random.default_rng(0)
+    scan = review.result.scan
+    automatic = review.result.surfaces
     touching = np.argwhere(automatic.contact)
 
     def correct(title: str, *, as_stroke: bool = False, boundary: int | None = None) -> None:
         """At a random place, 2 to 8 mm from a random boundary."""
-        (frame, column), index = rng.choice(touching), boundary - 1 if boundary else int(rng.integers(3))
+        (frame, column) = rng.choice(touching)
+        index = boundary - 1 if boundary else int(rng.integers(3))
         depth_mm = np.clip(automatic.depth_mm[index, frame, column] + rng.choice([-1, 1]) * rng.uniform(2, 8), 1, 48)
         sweep_mm, lateral_mm = (np.array([frame, column]) + 0.5) * scan.spacing_mm[::2]
         along_mm = np.linspace(lateral_mm - 20, lateral_mm + 20, 20) if as_stroke else [lateral_mm]
@@ -126,9 +133,7 @@ def main() -> None:
         if not options.scan:
             save_scan(make_phantom(1000, shape=INVENIA_SHAPE), Path(scratch, "scan.nrrd"))
         measure(options.scan or Path(scratch, "scan.nrrd"), Path(scratch), options.clicks)
-    print(
-        "| Seconds | Times | Median | Slowest | Processor, without the child: median | Slowest |\n" + "|---" * 6 + "|"
-    )
+    print("| Seconds | Times | Median | Slowest | CPU, without the child: median | Slowest |\n" + "|---" * 6 + "|")
     for title, times in TIMES.items():
         cells = [f"{summary(values):.3f}" for values in np.transpose(times) for summary in (np.median, np.max)]
         print(f"| {title} | {len(times)} |", " | ".join(cells), "|")

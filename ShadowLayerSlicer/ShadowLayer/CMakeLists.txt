@@ -9,9 +9,6 @@ set(MODULE_PYTHON_SCRIPTS
   ShadowLayerLib/job.py
   ShadowLayerLib/label_maps.py
   ShadowLayerLib/logic.py
-  ShadowLayerLib/matrices.py
-  ShadowLayerLib/node_facts.py
-  ShadowLayerLib/node_scan.py
   ShadowLayerLib/nodes.py
   ShadowLayerLib/opening.py
   ShadowLayerLib/packages.py
@@ -24,10 +21,10 @@ set(MODULE_PYTHON_SCRIPTS
   ShadowLayerLib/segment_maps.py
   ShadowLayerLib/self_test.py
   ShadowLayerLib/shadow_nodes.py
-  ShadowLayerLib/storage.py
   ShadowLayerLib/tasks.py
   ShadowLayerLib/tool.py
   ShadowLayerLib/views.py
+  ShadowLayerLib/volumes.py
   ShadowLayerLib/wording.py
   )
 

@@ -15,6 +15,12 @@ from ShadowLayerLib.panel import Panel
 
 
 class ShadowLayer(ScriptedLoadableModule):
+    """The module's entry in Slicer's list.
+
+    Args:
+        parent: Slicer's record of the module.
+    """
+
     def __init__(self, parent: Any) -> None:
         super().__init__(parent)
         parent.title = "ShadowLayer"
@@ -43,30 +49,41 @@ class ShadowLayer(ScriptedLoadableModule):
 
 
 class ShadowLayerWidget(ScriptedLoadableModuleWidget):
+    """The module's widget, which holds its `logic` and its `panel`."""
+
     def setup(self) -> None:
+        """Build the panel, when the module is first opened."""
         super().setup()
         self.logic = ShadowLayerLogic()
         self.panel = Panel(self.logic)
         self.layout.addWidget(self.panel.widget)
 
     def enter(self) -> None:
+        """Switch the keys on, when the person comes to the module."""
         self.panel.enter()
 
     def exit(self) -> None:
+        """Switch the keys and the mouse tool off, when they leave it."""
         self.panel.exit()
 
     def cleanup(self) -> None:
+        """Stop all work, when Slicer closes or reloads the module."""
         self.panel.close()
         self.logic.close()
 
 
 class ShadowLayerTest(ScriptedLoadableModuleTest):
+    """The test that Slicer's Self Tests module runs."""
+
     def setUp(self) -> None:
+        """Empty the scene."""
         slicer.mrmlScene.Clear()
 
     def runTest(self) -> None:
+        """Run the one test."""
         self.setUp()
         self.test_sample_is_parsed_and_corrected()
 
     def test_sample_is_parsed_and_corrected(self) -> None:
+        """Parse the sample, correct it and undo that."""
         self_test.run(self)

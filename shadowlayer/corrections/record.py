@@ -1,5 +1,6 @@
 """All the corrections of one scan, and telling whether they belong to another reading of it."""
 
+import hashlib
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -30,6 +31,11 @@ class Corrections:
 
     def __bool__(self) -> bool:
         return bool(self.pins or self.paint)
+
+    @property
+    def digest(self) -> str:
+        """Twelve hexadecimal digits that differ whenever a pin or a painted voxel does. Scenes store them."""
+        return hashlib.sha256(repr(self.pins).encode() + self.paint.runs.tobytes()).hexdigest()[:12]
 
     def carried(self, source: WorkingScan, target: WorkingScan) -> "Corrections":
         """Put the corrections on the same voxels of another reading of the same image.

@@ -10,7 +10,6 @@ from scipy import ndimage
 from shadowlayer.core.labels import Layer
 from shadowlayer.corrections.kernels import sample
 from shadowlayer.corrections.pins import Pin, grid_positions, inside
-from shadowlayer.layers.labelmaps import edge_rows
 from shadowlayer.layers.result import Result
 
 # These were set by eye.
@@ -116,42 +115,3 @@ def pins_in_force(result: Result, *, step_mm: float) -> Iterator[tuple[Pin, np.n
         points_mm = pin.spaced(step_mm)
         surface_mm = sample(result.surfaces.depth_mm[pin.boundary - 1], grid_positions(points_mm, result.scan))
         yield pin, points_mm[np.abs(surface_mm - points_mm[:, 1]) < _OVERRULED_MM]
-
-
-def parenchyma_slab(result: Result, voxels: np.ndarray) -> np.ndarray:
-    """Project the parenchyma alone onto the coronal plane.
-
-    Args:
-        result: The parsed scan.
-        voxels: The input's grey values, (sweep, depth, lateral).
-
-    Returns:
-        `float32`, (sweep, lateral) at full size: the mean grey between boundaries 1 and 2; NaN where they meet.
-    """
-    _, tops, bottoms, _, _ = edge_rows(result.scan, result.surfaces)
-    sums = np.zeros(tops.shape, np.float32)
-    for total, frame, top, bottom in zip(sums, voxels, tops, bottoms, strict=True):
-        band = slice(int(top.min(where=top < bottom, initial=len(frame))), int(bottom.max()))
-        row = np.arange(band.start, band.stop, dtype=top.dtype)[:, None]
-        (frame[band] * ((row >= top) & (row < bottom))).sum(axis=0, dtype=np.float32, out=total)
-    return np.divide(sums, bottoms - tops, out=np.full_like(sums, np.nan), where=bottoms > tops)
-
-
-def uncertainty_bands(result: Result) -> np.ndarray:
-    """Draw each boundary's uncertainty as a band around it.
-
-    Args:
-        result: The parsed scan.
-
-    Returns:
-        `float32`, (sweep, depth, lateral) on the working grid: within one standard deviation of a boundary, that
-        deviation in mm; elsewhere 0.
-    """
-    surfaces = result.surfaces
-    shape = result.scan.image.shape
-    depth_mm = ((np.arange(shape[1], dtype=np.float32) + 0.5) * result.scan.row_mm)[:, None]
-    bands = np.zeros(shape, np.float32)
-    for middle_mm, deviation_mm in zip(surfaces.depth_mm, surfaces.uncertainty_mm * surfaces.in_view, strict=True):
-        within = np.abs(depth_mm - middle_mm[:, None]) < deviation_mm[:, None]
-        np.maximum(bands, within * deviation_mm[:, None], out=bands)
-    return bands

@@ -17,7 +17,8 @@ from shadowlayer.inference.grid import prepare
 from shadowlayer.inference.surfaces import fuse
 from shadowlayer.inference.views import View, centre_and_spread
 from shadowlayer.layers.parser import assemble
-from shadowlayer.layers.reading import least_certain, locate, parenchyma_slab
+from shadowlayer.layers.reading import least_certain, locate
+from shadowlayer.viewer_api import VoxelMapping, coronal_slab
 
 LATERAL_MM = (np.arange(80) + 0.5) * 1.08
 WAVE_MM = 12 + 1.5 * np.sin(LATERAL_MM / 4)
@@ -195,4 +196,5 @@ def test_a_point_is_located_as_the_label_map_has_it(volume):
 
 def test_the_slab_holds_the_parenchyma_alone(volume):
     voxels = np.where(volume.labels() == 2, np.arange(160), 255).astype("u1")
-    assert np.array_equal(parenchyma_slab(volume, voxels), np.broadcast_to(np.arange(160), (40, 160)))
+    slab = coronal_slab(volume, voxels, VoxelMapping(volume.scan, is_flipped=False))
+    assert slab.values == pytest.approx(np.broadcast_to(np.arange(160), (40, 160)), abs=1e-3)

@@ -93,17 +93,17 @@ def test_a_scan_from_the_dicom_database_is_read_from_its_file_and_exports_dicom(
 
 
 def test_a_warp_is_no_probe_and_a_scaling_is_a_calibration(phantom, hands, slicer):
-    from ShadowLayerLib.node_facts import describe
+    from ShadowLayerLib.volumes import describe
 
     volume = slicer.util.addVolumeFromArray(phantom.scan.voxels)
     hands.bend_like_an_invenia(volume, 442.11)
-    assert describe(volume)["probe_radius_mm"] == pytest.approx(442.11, rel=0.002)
+    assert describe(volume).probe_radius_mm == pytest.approx(442.11, rel=0.002)
     volume.GetParentTransformNode().GetTransformToParent().SetDisplacementScale(1.5)
-    assert describe(volume)["probe_radius_mm"] is None
+    assert describe(volume).probe_radius_mm is None
     scaling = slicer.mrmlScene.AddNewNodeByClass("vtkMRMLLinearTransformNode")
     slicer.util.updateTransformMatrixFromArray(scaling, np.diag([0.5, 0.5, 2, 1]))
     volume.SetAndObserveTransformNodeID(scaling.GetID())
-    assert describe(volume)["spacing_mm"] == pytest.approx([0.5, 0.5, 2])
+    assert describe(volume).spacing_mm == pytest.approx([0.5, 0.5, 2])
 
 
 def test_parsing_again_keeps_the_corrections_even_those_made_meanwhile(review, logic, hands):
@@ -117,7 +117,7 @@ def test_parsing_again_keeps_the_corrections_even_those_made_meanwhile(review, l
     assert review.result.automatic is not first.automatic
     assert review.result.corrections.pins == first.corrections.pins
     assert review.result.excluded_mask().sum() == 10 * 30 * 40
-    assert logic.listener.said[-1] == "Your corrections were kept."
+    assert logic.listener.said[-1] == "The layers came out the same, and your corrections were kept."
     review.undo()
     assert review.result.automatic is first.automatic
 
@@ -126,7 +126,8 @@ def test_errors_name_the_cause_and_the_mend_in_the_panels_words(phantom, logic, 
     volume = hands.load(write_image(tmp_path / "export.nrrd", phantom.scan.voxels))
     message = run(logic.parse, volume)
     assert "placeholder" in message
-    assert "Options > Spacing" in message
+    assert "Options > Spacing: 0.2,0.073,0.4757" in message
+    assert "Options > Scanner: GE Invenia" in message
     assert "--" not in message
     spacing = ",".join(map(str, phantom.scan.spacing_mm[::-1]))
     assert "is not a trained bundle" in run(logic.parse, volume, spacing=spacing, bundle=str(tmp_path))

@@ -7,7 +7,9 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+import shadowlayer
 from helpers import write_scan
+from shadowlayer import Pin
 from shadowlayer.corrections.kernels import sample
 from shadowlayer.corrections.pins import grid_positions
 
@@ -51,11 +53,41 @@ def test_cancel_stops_the_child_behind_its_launcher(reviewer, hands, slicer, tmp
 
 
 def test_an_error_is_shown_as_text_and_opens_the_options(reviewer):
-    reviewer.ui.spacingEdit.text = "<b>0,2</b>"
+    reviewer.ui.spacingEdit.text = "<b>0,2</b>  --bundle ,"
     reviewer.press("parse")
     assert reviewer.message.startswith("Options > Spacing takes")
-    assert "<b>0,2</b>" in reviewer.message
+    assert "<b>0,2</b>  --bundle ," in reviewer.message
     assert not reviewer.ui.optionsSection.collapsed
+
+
+@pytest.mark.parametrize("choice", ["accept", "decline"])
+def test_finding_layers_again_changes_a_corrected_result_only_if_the_person_agrees(
+    user, hands, parsed_file, tmp_path, choice
+):
+    parsed = shadowlayer.load_result(parsed_file[1])
+    deeper = replace(parsed.surfaces, depth_mm=(parsed.surfaces.depth_mm + 3).clip(0, parsed.scan.extent_mm[1]))
+    replace(parsed, surfaces=deeper).pinned(1, (20, 6, 48)).save(tmp_path / "of another model")
+    hands.load(parsed_file[0])
+    review = user.logic.open_result(tmp_path / "of another model")
+    approved = review.result
+    user.press("parse")
+    assert review.result is approved
+    assert np.array_equal(hands.labels_in(review.maps.layers.node, review.volume), approved.labels())
+    offered = parsed.with_pins(approved.corrections.pins)
+    shift_mm = np.abs(offered.surfaces.depth_mm - approved.surfaces.depth_mm)[:, parsed.surfaces.contact].max()
+    assert user.ui.offerFrame.visible
+    assert (
+        f"up to {shift_mm:.1f} mm. Density would be {offered.measurements.density_percent:.1f}%"
+        in user.ui.offerLabel.text
+    )
+    review.add_pins([Pin.at(2, (10, 25, 20))])
+    latest = review.result
+    user.press(choice)
+    assert not user.ui.offerFrame.visible
+    if choice == "accept":
+        assert np.array_equal(review.result.labels(), parsed.with_pins(latest.corrections.pins).labels())
+        user.press("undo")
+    assert review.result is latest
 
 
 def test_click_drag_remove_undo_and_redo(reviewer, hands):
@@ -94,7 +126,7 @@ def test_click_drag_remove_undo_and_redo(reviewer, hands):
     assert np.array_equal(hands.labels_in(review.maps.layers.node, review.volume), automatic.labels())
 
 
-def test_a_second_click_on_one_beam_takes_the_place_of_the_first(reviewer):
+def test_a_second_click_on_one_scan_line_takes_the_place_of_the_first(reviewer):
     reviewer.key("1")
     for depth_mm in (3, 12):
         reviewer.views.slices["Red"].drag(reviewer.pixels((20, depth_mm, 48)))

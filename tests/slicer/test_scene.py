@@ -35,7 +35,7 @@ def test_segments_are_named_coloured_and_coded_in_a_list_that_slicer_has(review,
 
 def test_the_surfaces_lie_on_the_edges_of_the_labels(review, hands, slicer):
     from ShadowLayerLib.drawings import SURFACE_ROLES
-    from ShadowLayerLib.node_facts import ijk_to_ras
+    from ShadowLayerLib.volumes import ijk_to_ras
 
     review.add_pins([Pin.at(2, (20, 30, 48))])
     labels = hands.labels_in(review.maps.layers.node, review.volume)
@@ -50,7 +50,7 @@ def test_edits_are_taken_in_before_a_pin_and_can_be_undone(review, hands, overla
     automatic = review.result
     hands.paint(review.maps.layers.node, "fat", review.volume, BOX, overlap=overlap)
     assert review.has_edits
-    assert "lack your edits" in "".join(review.nodes.find("measurements").GetCellText(row, 1) for row in range(14))
+    assert "lack your edits" in "".join(review.nodes.find("measurements").GetCellText(row, 1) for row in range(18))
     review.add_pins([Pin.at(3, (30, 40, 70))])
     assert (review.result.labels()[BOX] == 1).all()
     assert review.result.measurements.density_percent < automatic.measurements.density_percent
@@ -65,7 +65,7 @@ def test_edits_are_taken_in_before_a_pin_and_can_be_undone(review, hands, overla
 def test_erasing_counts_and_a_new_segment_is_painted_out(review, logic, hands):
     automatic, node = review.result, review.maps.layers.node
     hands.paint(node, node.GetSegmentation().AddEmptySegment("", "Cyst"), review.volume, BOX)
-    hands.paint(review.maps.gland.node, "fibroglandular", review.volume, np.s_[30:], erase=True)
+    hands.paint(review.maps.fibroglandular.node, "fibroglandular", review.volume, np.s_[30:], erase=True)
     review.take_edits()
     assert '"Cyst" is now part of' in logic.listener.said[-1]
     assert np.array_equal(review.result.labels(), automatic.labels())
@@ -93,7 +93,7 @@ def test_a_scene_reopens_with_its_corrections_and_with_edits_not_yet_taken_in(re
     assert_drawn(again, hands)
 
 
-@pytest.mark.parametrize("edited", [None, "layers", "gland"])
+@pytest.mark.parametrize("edited", [None, "layers", "fibroglandular"])
 def test_reopened_maps_are_kept_as_they_are_only_if_nobody_edited_them(review, logic, hands, tmp_path, edited):
     review.add_pins([Pin.at(1, (20, 6, 48))])
     if edited:  # As a script might, which leaves the label map its size.

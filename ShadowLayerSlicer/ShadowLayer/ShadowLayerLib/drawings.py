@@ -1,6 +1,6 @@
 """The nodes that only show a result: surfaces, pins, overlays and tables."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -8,35 +8,50 @@ import vtk
 from vtk.util.numpy_support import numpy_to_vtk, numpy_to_vtkIdTypeArray
 
 import slicer
-from shadowlayer.core.labels import BOUNDARIES, Layer
-from shadowlayer.corrections.kernels import sample
-from shadowlayer.corrections.pins import Pin, grid_positions
-from shadowlayer.layers.measurements import Measurements
-from shadowlayer.layers.result import Result
-from ShadowLayerLib.matrices import applied
+from shadowlayer import Result
+from shadowlayer.viewer_api import Layer, boundary_mesh, pins_in_force
 from ShadowLayerLib.nodes import Nodes
 from ShadowLayerLib.placement import Placement
+from ShadowLayerLib.volumes import ijk_to_ras
 from ShadowLayerLib.wording import BOUNDARY_TITLES, OUT_OF_DATE, figures
 
 SURFACE_ROLES = tuple(f"surface {title.replace(' / ', '-').lower()}" for title in BOUNDARY_TITLES)
-PIN_ROLES = tuple(f"pins {boundary}" for boundary in range(1, BOUNDARIES + 1))
-STROKE_ROLE, MARK_ROLE = "stroke", "least certain place"
-_DOT_STEP_MM, _OVERRULED_MM = 2.5, 0.6
+PIN_ROLES = tuple(f"pins {boundary}" for boundary in (1, 2, 3))
+STROKE_ROLE = "stroke"
+MARK_ROLE = "least certain place"
+DOT_STEP_MM = 2.5
+"""A stroke is drawn as dots that lie at most this far apart."""
 
 
 def boundary_colour(boundary: int) -> list[float]:
-    """That of the layer above it, as in the report."""
+    """Give a boundary the colour of the layer above it, as the report does.
+
+    Args:
+        boundary: 1, 2 or 3.
+
+    Returns:
+        Red, green and blue, from 0 to 1.
+    """
     return [channel / 255 for channel in Layer(boundary).colour]
 
 
 def draw_surfaces(nodes: Nodes, result: Result, placement: Placement, earlier: Result | None) -> None:
+    """Show the three boundaries of a volume as models.
+
+    Args:
+        nodes: The scan's nodes.
+        result: The parsed scan.
+        placement: Where the result lies.
+        earlier: The result that is drawn now, which spares what has not changed; or None.
+    """
     if result.scan.is_2d:
         return
     for index, role in enumerate(SURFACE_ROLES):
         depth_mm = result.surfaces.depth_mm[index]
         if earlier and nodes.find(role) and np.array_equal(depth_mm, earlier.surfaces.depth_mm[index]):
             continue
-        is_new, model = not nodes.find(role), nodes.need(role, "vtkMRMLModelNode")
+        is_new = not nodes.find(role)
+        model = nodes.need(role, "vtkMRMLModelNode")
         if is_new:
             display = model.GetDisplayNode()
             display.SetColor(boundary_colour(index + 1))
@@ -44,56 +59,56 @@ def draw_surfaces(nodes: Nodes, result: Result, placement: Placement, earlier: R
             display.SetAmbient(0.3)
             display.SetDiffuse(0.7)
         model.SetAndObserveTransformNodeID(placement.transform_id)
-        model.SetAndObservePolyData(_sheet(depth_mm, result.surfaces.in_view[index], placement))
+        model.SetAndObservePolyData(_poly_data(*boundary_mesh(result, index + 1, placement.mm_to_ras)))
 
 
-def _sheet(depth_mm: np.ndarray, shown: np.ndarray, placement: Placement) -> Any:
-    sweep_mm, lateral_mm = (np.indices(depth_mm.shape) + 0.5) * np.reshape(placement.scan.spacing_mm[::2], (2, 1, 1))
-    points = applied(placement.mm_to_ras, np.dstack([sweep_mm, depth_mm, lateral_mm]))
-    normals = np.cross(*np.gradient(points, axis=(0, 1)))
-    normals /= np.linalg.norm(normals, axis=2, keepdims=True)
-    number = np.arange(depth_mm.size).reshape(depth_mm.shape)
-    quads = np.dstack([number[:-1, :-1], number[1:, :-1], number[1:, 1:], number[:-1, 1:]]).reshape(-1, 4)
-    sheet, cells, places = vtk.vtkPolyData(), vtk.vtkCellArray(), vtk.vtkPoints()
-    cells.SetData(4, numpy_to_vtkIdTypeArray(quads[shown.ravel()[quads].all(axis=1)].ravel(), deep=True))
-    places.SetData(numpy_to_vtk(points.reshape(-1, 3).astype(np.float32), deep=True))
-    sheet.SetPoints(places)
-    sheet.SetPolys(cells)
-    sheet.GetPointData().SetNormals(numpy_to_vtk(normals.reshape(-1, 3).astype(np.float32), deep=True))
-    return sheet
+def _poly_data(points: np.ndarray, normals: np.ndarray, quads: np.ndarray) -> Any:
+    vertices = vtk.vtkPoints()
+    vertices.SetData(numpy_to_vtk(points, deep=True))
+    cells = vtk.vtkCellArray()
+    cells.SetData(4, numpy_to_vtkIdTypeArray(quads.ravel(), deep=True))
+    mesh = vtk.vtkPolyData()
+    mesh.SetPoints(vertices)
+    mesh.SetPolys(cells)
+    mesh.GetPointData().SetNormals(numpy_to_vtk(normals, deep=True))
+    return mesh
 
 
 def draw_pins(nodes: Nodes, result: Result, placement: Placement, earlier: Result | None) -> None:
-    for boundary, role in enumerate(PIN_ROLES, start=1):
-        dots, before = (
-            [dot for _, dots in shown_pins(one, boundary) for dot in dots.tolist()] if one else None
-            for one in (result, earlier)
-        )
-        if dots != before and (dots or nodes.find(role)):
-            draw_points(nodes, role, placement, dots or [], boundary_colour(boundary))
+    """Show the pins as dots, less those that a later pin has overruled.
+
+    Args:
+        nodes: The scan's nodes.
+        result: The parsed scan.
+        placement: Where the result lies.
+        earlier: The result that is drawn now, which spares what has not changed; or None.
+    """
+    drawn = _dots_by_boundary(earlier) if earlier else {}
+    for boundary, dots_mm in _dots_by_boundary(result).items():
+        role = PIN_ROLES[boundary - 1]
+        if dots_mm != drawn.get(boundary) and (dots_mm or nodes.find(role)):
+            draw_points(nodes, role, placement, dots_mm, boundary_colour(boundary))
 
 
-def shown_pins(result: Result, boundary: int) -> Iterator[tuple[Pin, np.ndarray]]:
-    """Each pin of a boundary with its dots, less those that a later pin has overruled."""
-    for pin in result.corrections.pins:
-        if pin.boundary == boundary:
-            dots = dots_of(pin)
-            surface_mm = sample(result.surfaces.depth_mm[boundary - 1], grid_positions(dots, result.scan))
-            yield pin, dots[np.abs(surface_mm - dots[:, 1]) < _OVERRULED_MM]
-
-
-def dots_of(pin: Pin) -> np.ndarray:
-    """Points that are spaced evenly along a stroke, or the one point of a click."""
-    points = np.array(pin.points_mm)
-    travelled = np.r_[0, np.linalg.norm(np.diff(points, axis=0), axis=1).cumsum()]
-    stops = np.linspace(0, travelled[-1], int(np.ceil(travelled[-1] / _DOT_STEP_MM)) + 1)
-    return np.column_stack([np.interp(stops, travelled, values) for values in points.T])
+def _dots_by_boundary(result: Result) -> dict[int, list[list[float]]]:
+    dots_mm: dict[int, list[list[float]]] = {1: [], 2: [], 3: []}
+    for pin, points_mm in pins_in_force(result, step_mm=DOT_STEP_MM):
+        dots_mm[pin.boundary] += points_mm.tolist()
+    return dots_mm
 
 
 def draw_points(
     nodes: Nodes, role: str, placement: Placement, points_mm: Sequence[Any], colour: Sequence[float]
 ) -> None:
-    """As markups that cannot be moved: the result alone says where pins are."""
+    """Show points as markups that cannot be moved, since the result alone says where pins are.
+
+    Args:
+        nodes: The scan's nodes.
+        role: Which of the scan's nodes it is.
+        placement: Where the result lies.
+        points_mm: (n, 3): (sweep, depth, lateral). They replace the node's points.
+        colour: Red, green and blue, from 0 to 1.
+    """
     markups = nodes.need(role, "vtkMRMLMarkupsFiducialNode", is_transient=True)
     markups.SetLocked(True)
     markups.SetAndObserveTransformNodeID(placement.transform_id)
@@ -114,18 +129,37 @@ def draw_volume(
     nodes: Nodes,
     role: str,
     values: np.ndarray,
-    ijk_to_ras: np.ndarray,
+    to_ijk: np.ndarray,
     class_name: str = "vtkMRMLScalarVolumeNode",
 ) -> Any:
+    """Show an array as a volume that lies over the scan.
+
+    Args:
+        nodes: The scan's nodes.
+        role: Which of the scan's nodes it is.
+        values: (k, j, i) or (j, i).
+        to_ijk: 4 x 4: from its own (i, j, k, 1) index to that of the scan's volume node.
+        class_name: The MRML class of the node, if that has to be made.
+
+    Returns:
+        The node.
+    """
     volume = nodes.need(role, class_name)
-    volume.SetIJKToRASMatrix(slicer.util.vtkMatrixFromArray(ijk_to_ras))
+    volume.SetIJKToRASMatrix(slicer.util.vtkMatrixFromArray(ijk_to_ras(nodes.volume) @ to_ijk))
     volume.SetAndObserveTransformNodeID(nodes.volume.GetTransformNodeID())
     slicer.util.updateVolumeFromArray(volume, values.reshape(-1, *values.shape[-2:]))  # It makes 2D arrays double.
     return volume
 
 
 def colour_overlay(volume: Any, colours: str, window: tuple[float, float], shown: tuple[float, float]) -> None:
-    """Colour the values within `shown`, and leave the rest clear."""
+    """Colour some values of a volume, and leave the rest clear.
+
+    Args:
+        volume: The volume node.
+        colours: The name of one of Slicer's colour tables.
+        window: The values at the two ends of that table.
+        shown: The least and the most that is coloured.
+    """
     display = volume.GetDisplayNode()
     display.SetAndObserveColorNodeID(f"vtkMRMLColorTableNode{colours}")
     display.SetAutoWindowLevel(False)
@@ -135,14 +169,30 @@ def colour_overlay(volume: Any, colours: str, window: tuple[float, float], shown
     display.SetApplyThreshold(True)
 
 
-def draw_table(nodes: Nodes, measured: Measurements, *, is_out_of_date: bool = False) -> None:
-    notes = [OUT_OF_DATE] * is_out_of_date + list(measured.warnings)
-    rows = [(title, "" if value is None else f"{value:.2f}", unit) for title, value, unit in figures(measured)]
+def draw_table(nodes: Nodes, result: Result, *, is_out_of_date: bool = False) -> None:
+    """Put a result's figures and warnings into its table node.
+
+    Args:
+        nodes: The scan's nodes.
+        result: The parsed scan.
+        is_out_of_date: Whether to note that edits are still to be taken in.
+    """
+    notes = [OUT_OF_DATE] * is_out_of_date + list(result.measurements.warnings)
+    rows = [(title, "" if value is None else f"{value:.2f}", unit) for title, value, unit in figures(result)]
     fill_table(nodes, "measurements", ("Measure", "Value", "Unit"), rows + [("Note", note, "") for note in notes])
 
 
 def fill_table(nodes: Nodes, role: str, titles: Sequence[str], rows: Sequence[Sequence[str]]) -> None:
-    node, table = nodes.need(role, "vtkMRMLTableNode"), vtk.vtkTable()
+    """Replace the content of a table node.
+
+    Args:
+        nodes: The scan's nodes.
+        role: Which of the scan's nodes it is.
+        titles: Of the columns.
+        rows: The text of each cell.
+    """
+    node = nodes.need(role, "vtkMRMLTableNode")
+    table = vtk.vtkTable()
     for index, title in enumerate(titles):
         column = vtk.vtkStringArray()
         column.SetName(title)

@@ -8,7 +8,7 @@ import vtk
 from slicer.util import VTKObservationMixin
 
 import slicer
-from shadowlayer.layers.reading import Place, locate
+from shadowlayer.viewer_api import Place, locate
 from ShadowLayerLib import drawings
 from ShadowLayerLib.nodes import is_own, source_of
 from ShadowLayerLib.review import Review
@@ -19,12 +19,30 @@ _POINT_EVENTS = ("PointPositionDefinedEvent", "PointModifiedEvent", "PointRemove
 
 
 def place_at(review: Review, world: Any) -> Place | None:
+    """Find the layer and the depth of a point in the views.
+
+    Args:
+        review: The result in the scene.
+        world: (3,) in world RAS.
+
+    Returns:
+        Its place, or None outside the scan.
+    """
     point_mm = review.placement.from_world(world)
     return locate(review.result, point_mm) if review.placement.holds(point_mm)[0] else None
 
 
 def findings_in(review: Review) -> list[tuple[str, Place]]:
-    """Of every point list. The views of a study share one space, so a point set on another volume does not count."""
+    """Locate the points of every point list.
+
+    The views of a study share one space, so a point that was set on another volume does not count.
+
+    Args:
+        review: The result in the scene.
+
+    Returns:
+        The label and the place of each point in the scan.
+    """
     found = []
     for markups in _point_lists():
         for index in range(markups.GetNumberOfControlPoints()):
@@ -38,6 +56,12 @@ def findings_in(review: Review) -> list[tuple[str, Place]]:
 
 
 def draw_findings(review: Review, found: list[tuple[str, Place]]) -> None:
+    """List findings in a table node.
+
+    Args:
+        review: The result in the scene.
+        found: What `findings_in` gave.
+    """
     rows = [
         (
             label,
@@ -52,7 +76,11 @@ def draw_findings(review: Review, found: list[tuple[str, Place]]) -> None:
 
 
 def start_marking(volume: Any) -> None:
-    """The next click in a view sets a point, in a list of this volume's own."""
+    """Let the next click in a view set a point, in a list of the volume's own.
+
+    Args:
+        volume: The volume node.
+    """
     markups = next((node for node in _point_lists() if node.GetNodeReference(_MARKED_ON) is volume), None)
     if markups is None:
         markups = slicer.mrmlScene.AddNewNodeByClass("vtkMRMLMarkupsFiducialNode", f"{volume.GetName()} findings")
@@ -70,7 +98,11 @@ def _point_lists() -> list[Any]:
 
 
 class FindingsWatch(VTKObservationMixin):
-    """Calls back whenever a point may have been set, moved, renamed or removed."""
+    """Watches every point list in the scene.
+
+    Args:
+        on_change: Called whenever a point may have been set, moved, renamed or removed.
+    """
 
     def __init__(self, on_change: Callable[[], None]) -> None:
         super().__init__()

@@ -13,21 +13,24 @@ import numpy as np
 import qt
 
 import slicer
-from shadowlayer.errors import OutputError, ShadowLayerError
-from shadowlayer.progress import Progress
+from shadowlayer import ShadowLayerError
+from shadowlayer.viewer_api import Option
 from ShadowLayerLib import child
+from ShadowLayerLib.tasks import Progress
 
 _POLL_MS = 20
 _LOG_FILE = "log.txt"
 
 
 class Job:
-    """Starts at once. Unless it is cancelled, it ends by calling either `done` or `failed`.
+    """One task in a child process. It starts at once, and unless it is cancelled ends by calling `done` or `failed`.
 
     Args:
         request: The name of one of `tasks.TASKS` as `"task"`, and its options.
         inputs: Files for the job's folder, which is removed at the end since it holds the scan.
+        progress: Told how the task is getting on.
         done: Called with that folder and what the task returned.
+        failed: Called with the task's error, which keeps its options.
     """
 
     def __init__(
@@ -37,13 +40,17 @@ class Job:
         *,
         progress: Progress,
         done: Callable[[Path, dict[str, Any]], None],
-        failed: Callable[[str], None],
+        failed: Callable[[ShadowLayerError], None],
     ) -> None:
         python = shutil.which("PythonSlicer")
         if not python:
             raise ShadowLayerError("Slicer's own Python, PythonSlicer, was not found; install Slicer again")
-        self._progress, self._done, self._failed = progress, done, failed
-        self._is_cancelled, self._bytes_read, self._ending = False, 0, dict[str, Any]()
+        self._progress = progress
+        self._done = done
+        self._failed = failed
+        self._is_cancelled = False
+        self._bytes_read = 0
+        self._ending = dict[str, Any]()
         self._start(python, request, inputs)
         self._timer = qt.QTimer()
         self._timer.connect("timeout()", self._poll)
@@ -51,10 +58,11 @@ class Job:
 
     @property
     def is_over(self) -> bool:
+        """Whether the child process is known to have ended."""
         return self.process.returncode is not None
 
     def cancel(self) -> None:
-        """Returns at once. The child stops when it sees its request gone, and the folder is then removed."""
+        """Ask the child to stop, and return at once. It stops when it sees its request gone."""
         self._is_cancelled = True
         (self.folder / child.REQUEST_FILE).unlink(missing_ok=True)
 
@@ -84,7 +92,7 @@ class Job:
         except OSError as error:
             if folder:
                 shutil.rmtree(folder, ignore_errors=True)
-            raise OutputError(
+            raise ShadowLayerError(
                 f"the work could not start ({error.strerror or error}); it needs free space in Slicer's temporary "
                 f"folder, {slicer.app.temporaryPath}"
             ) from error
@@ -102,7 +110,8 @@ class Job:
             if "outcome" in self._ending:
                 self._done(self.folder, self._ending["outcome"])
             else:
-                self._failed(self._ending.get("error") or self._crash_message(status))
+                parts = self._ending.get("error") or [self._crash_message(status)]
+                self._failed(ShadowLayerError(*(part if isinstance(part, str) else Option(**part) for part in parts)))
         finally:
             self._clear_up()
 
@@ -123,7 +132,7 @@ class Job:
         if last_line.startswith(("ImportError", "ModuleNotFoundError")):
             return (
                 f"a Python package could not be loaded ({last_line}); to have it installed afresh, enter "
-                "slicer.packaging.pip_uninstall('onnxruntime jinja2 isal') in the Python console and try again"
+                "slicer.packaging.pip_uninstall('onnxruntime jinja2 isal filelock') in the Python console and try again"
             )
         cause = last_line or "the system may have run out of memory; close other scans or programs"
         return f"the work stopped unexpectedly with status {status}: {cause}. View > Error Log has the details"

@@ -3,7 +3,7 @@
 import logging
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
@@ -12,23 +12,21 @@ from slicer.ScriptedLoadableModule import ScriptedLoadableModuleLogic
 from slicer.util import VTKObservationMixin
 
 import slicer
-from shadowlayer.core.file_names import RESULT_FILE
-from shadowlayer.errors import InputError, ShadowLayerError
-from shadowlayer.io.result_file import load_result
-from shadowlayer.readers.names import is_dicom
+from shadowlayer import ShadowLayerError
+from shadowlayer.viewer_api import compare, open_folder, pack_corrections, unpack_result
 from ShadowLayerLib import HOME, RESOURCES, opening, shadow_nodes
 from ShadowLayerLib.job import Job
-from ShadowLayerLib.node_facts import describe, fingerprint, grey_of, source_file, voxels_of
 from ShadowLayerLib.nodes import own_nodes, source_of
 from ShadowLayerLib.packages import ensure_packages
 from ShadowLayerLib.review import RESULT_ROLE, Review, Step
-from ShadowLayerLib.storage import as_text, corrections_text
+from ShadowLayerLib.tasks import CORRECTIONS_FILE, RESULT_FILE, VOXELS_FILE
+from ShadowLayerLib.volumes import describe, fingerprint, source_file, voxels_of
 from ShadowLayerLib.wording import as_sentence
 
 
 @dataclass(frozen=True)
 class Options:
-    """As those of `shadowlayer parse`, with the volume's I, J and K for the file's x, y and z."""
+    """The options of `shadowlayer parse`, with the volume's I, J and K for the file's x, y and z."""
 
     spacing: str | None = None
     scanner: str | None = None
@@ -40,18 +38,53 @@ class Listener:
     """Hears what the logic does. The panel is one; this one only writes to the log."""
 
     def changed(self, volume: Any) -> None:
-        """A volume's result has changed, or, with None, whether work is running or what the scene holds."""
+        """Hear that something must be shown anew.
 
-    def progressed(self, step: str, done: float) -> None: ...
+        Args:
+            volume: The node whose result has changed. None means that work has started or ended.
+        """
 
-    def finished(self, task: str, volume: Any) -> None: ...
+    def progressed(self, step: str, done: float) -> None:
+        """Hear how the running work is getting on.
+
+        Args:
+            step: Its name.
+            done: From 0 to 1.
+        """
+
+    def finished(self, task: str, volume: Any) -> None:
+        """Hear that work has ended well.
+
+        Args:
+            task: One of `tasks.TASKS`, or `"open"`.
+            volume: The volume node.
+        """
 
     def told(self, message: str, *, is_error: bool = False) -> None:
+        """Hear a message for the person.
+
+        Args:
+            message: Whole sentences. An empty one clears the last.
+            is_error: Whether something failed.
+        """
         logging.log(logging.ERROR if is_error else logging.INFO, "ShadowLayer: %s", message)
+
+    def failed(self, error: ShadowLayerError) -> None:
+        """Hear of something that the person can mend.
+
+        Args:
+            error: It may name options.
+        """
+        self.told(as_sentence(error), is_error=True)
 
 
 class ShadowLayerLogic(ScriptedLoadableModuleLogic, VTKObservationMixin):
-    """Long work returns at once and runs in a child process, one job at a time, while `job` is set."""
+    """Parses, opens and exports scans. Long work returns at once, and runs in a child process.
+
+    Attributes:
+        listener: Hears what happens, errors in the child process among it.
+        job: The work that is running, or None. There is one job at a time.
+    """
 
     def __init__(self) -> None:
         ScriptedLoadableModuleLogic.__init__(self)
@@ -65,6 +98,7 @@ class ShadowLayerLogic(ScriptedLoadableModuleLogic, VTKObservationMixin):
         self.addObserver(slicer.mrmlScene, slicer.mrmlScene.NodeRemovedEvent, self._forget_node)
 
     def close(self) -> None:
+        """Stop all work, and let go of the scene."""
         self.removeObservers()
         self._forget_scene()
         for job in self._jobs:
@@ -72,81 +106,154 @@ class ShadowLayerLogic(ScriptedLoadableModuleLogic, VTKObservationMixin):
 
     @contextmanager
     def reporting_errors(self) -> Iterator[None]:
+        """Pass what the person can mend on to the listener, in place of raising it."""
         try:
             yield
         except ShadowLayerError as error:
-            self.listener.told(as_sentence(str(error)), is_error=True)
+            self.listener.failed(error)
         except MemoryError:
             self.listener.told("There is not enough memory. Close other scans or programs.", is_error=True)
 
     def load_sample(self) -> Any:
+        """Load the simulated scan that ships with the module.
+
+        Returns:
+            Its volume node.
+        """
         file = HOME / "sample_data/simulated-breast/scan.nrrd"
         return slicer.modules.volumes.logic().AddArchetypeVolume(str(file), "Simulated breast", 0)
 
     def parsed_volumes(self) -> list[Any]:
+        """Find the volumes that have a result in the scene.
+
+        Returns:
+            Their nodes.
+        """
         return [volume for node in own_nodes(RESULT_ROLE) if (volume := source_of(node)) is not node]
 
     def loaded_review(self, volume: Any) -> Review | None:
+        """Get a volume's result, if that needs no reading.
+
+        Args:
+            volume: The volume node.
+
+        Returns:
+            Its review, or None.
+        """
         return self._reviews.get(volume)
 
     def review_of(self, volume: Any) -> Review | None:
-        """A volume's result, which is read from the scene if that was reopened."""
+        """Get a volume's result, which is read from the scene if that was reopened.
+
+        Args:
+            volume: The volume node.
+
+        Returns:
+            Its review, or None if it has no result.
+
+        Raises:
+            ShadowLayerError: If the scene's result is damaged, or no longer fits the volume.
+        """
         if volume and volume not in self._reviews and (step := Review.stored_step(volume)):
             self._start_review(volume, step)
         return self._reviews.get(volume)
 
     def parse(self, volume: Any, options: Options) -> None:
-        def done(folder: Path, outcome: dict[str, Any]) -> None:
-            file = folder / RESULT_FILE
-            self._take_parse(volume, Step(load_result(file), as_text(file.read_bytes()), outcome["is_flipped"], sent))
+        """Start finding a volume's layers.
 
-        review, sent = self._reviews.get(volume), fingerprint(volume)
+        If that would change a corrected result, the new layers are only offered. See `Review.accept_offer`.
+
+        Args:
+            volume: The volume node.
+            options: How to read and parse it.
+        """
+
+        def done(folder: Path, outcome: dict[str, Any]) -> None:
+            text = (folder / RESULT_FILE).read_text()
+            self._take_parse(volume, Step(unpack_result(text), text, outcome["is_flipped"], sent))
+
+        review = self._reviews.get(volume)
+        sent = fingerprint(volume)
         image = describe(volume, was_flipped=bool(review and review.step.is_flipped))
-        self._run(volume, {"task": "parse", "image": image, **asdict(options)}, {"voxels": voxels_of(volume)}, done)
+        request = {"task": "parse", "image": asdict(image), **asdict(options)}
+        self._run(volume, request, {VOXELS_FILE: voxels_of(volume)}, done)
 
     def estimate_shadows(self, volume: Any, options: Options, *, export_to: Path | None = None) -> None:
+        """Start finding the shadows of a 2D image, a clip or a volume.
+
+        Args:
+            volume: Its node; for a clip, the one that plays it.
+            options: How to read it, and with which model.
+            export_to: Also write the files of `shadowlayer shadows` into a new folder in this one.
+        """
+
         def done(folder: Path, outcome: dict[str, Any]) -> None:
             shadow_nodes.draw_shadows(volume, folder, outcome, is_clip=frames is not None)
             saved = f" Exported to {outcome['folder']}" if outcome["folder"] else ""
             self.listener.told(f"{outcome['shadowed_percent']:.1f}% of the image is in shadow.{saved}")
 
         frames = shadow_nodes.clip_frames(volume)
-        request = {"task": "shadows", "image": describe(volume, is_clip=frames is not None), **asdict(options)}
+        image = describe(volume, is_clip=frames is not None)
+        request = {"task": "shadows", "image": asdict(image), **asdict(options)}
         request["export_to"] = export_to and str(export_to)
-        self._run(volume, request, {"voxels": voxels_of(volume) if frames is None else frames}, done)
+        self._run(volume, request, {VOXELS_FILE: voxels_of(volume) if frames is None else frames}, done)
 
     def export(self, review: Review, directory: Path, *, with_dicom: bool = False) -> None:
-        """Write the files of `shadowlayer parse`, or of `parse --dicom`, into a folder of the scan's name."""
+        """Start writing the files of `shadowlayer parse`.
+
+        Args:
+            review: The result in the scene.
+            directory: The scan's own folder, or the folder to find or make that in.
+            with_dicom: Also write the files of `parse --dicom`.
+        """
         review.take_edits()
         file = source_file(review.volume)
-        if with_dicom and not (file and is_dicom(file)):
-            raise InputError("DICOM can be exported only for a scan whose DICOM file is at hand; load it from DICOM")
+        if with_dicom and not file:
+            raise ShadowLayerError(
+                "DICOM can be exported only for a scan whose DICOM file is at hand; load it from DICOM"
+            )
         request = {"task": "export", "directory": str(directory), "known_corrections": review.known_corrections}
         request["dicom"] = str(file) if with_dicom else ""
         self._run(review.volume, request, _files_of(review), self._tell_folder)
         review.remember_corrections()
 
     def save_training_case(self, review: Review, directory: Path) -> None:
+        """Start writing a scan and its corrected labels for training.
+
+        Args:
+            review: The result in the scene.
+            directory: The folder of all cases.
+        """
         review.take_edits()
-        if opening.slice_order(review.result, review.volume) is not review.step.is_flipped:
-            raise InputError(f"{review.volume.GetName()} has changed since its layers were found; find them again")
-        voxels = grey_of(review.volume)
         request = {"task": "training_case", "directory": str(directory), "patient": review.patient or None}
-        inputs: dict[str, Any] = {**_files_of(review), "voxels": voxels[::-1] if review.step.is_flipped else voxels}
+        inputs: dict[str, Any] = {**_files_of(review), VOXELS_FILE: voxels_of(review.volume)}
         self._run(review.volume, request, inputs, self._tell_folder)
 
     def open_result(self, folder: Path, preferred: Any = None) -> Review:
-        """Show a folder of `shadowlayer parse` on whichever loaded volume it was made from."""
-        volume, step = opening.find_step(folder, preferred)
-        review, is_new = self._adopt(volume, step)
+        """Show a folder of `shadowlayer parse` on whichever loaded volume it was made from.
+
+        Args:
+            folder: The folder of one scan.
+            preferred: The volume node to try first.
+
+        Returns:
+            The result in the scene.
+
+        Raises:
+            ShadowLayerError: If the folder holds no result, or its scan is not loaded.
+        """
+        opened = open_folder(folder)
+        volume, is_flipped = opening.find_volume(opened.result, preferred)
+        review, is_new = self._adopt(volume, Step(opened.result, opened.text, is_flipped, fingerprint(volume)))
         review.remember_corrections()
-        opening.load_edited_maps(review, folder)
+        opening.load_edited_maps(review, opened.edited_maps)
         self.listener.finished("open", volume)
         self.listener.told(f"Opened {folder}." + " Undo brings back the result that was there." * (not is_new))
         review.take_edits()
         return review
 
     def cancel(self) -> None:
+        """Stop the running work, if there is any."""
         if self.job:
             self.job.cancel()
             self.job = None
@@ -162,13 +269,13 @@ class ShadowLayerLogic(ScriptedLoadableModuleLogic, VTKObservationMixin):
         def done(folder: Path, outcome: dict[str, Any]) -> None:
             with self._ending_job():
                 if not slicer.mrmlScene.IsNodePresent(volume) and "image" in request:
-                    raise InputError("the scan was deleted while the work was running")
+                    raise ShadowLayerError("the scan was deleted while the work was running")
                 on_done(folder, outcome)
                 self.listener.finished(request["task"], volume)
 
-        def failed(message: str) -> None:
+        def failed(error: ShadowLayerError) -> None:
             with self._ending_job():
-                raise ShadowLayerError(message)
+                raise error
 
         if self.job:
             raise ShadowLayerError("other work is still running; wait for it or cancel it")
@@ -188,22 +295,24 @@ class ShadowLayerLogic(ScriptedLoadableModuleLogic, VTKObservationMixin):
             self.listener.changed(None)
 
     def _take_parse(self, volume: Any, step: Step) -> None:
-        """Corrections are carried only now, since the person may have gone on correcting meanwhile."""
-        note, earlier = "", self._usable_review(volume)
-        if earlier:
-            earlier.take_edits()
-        if earlier and earlier.result.corrections:
-            try:
-                step = replace(step, result=step.result.with_corrections_of(earlier.result))
-                note = "Your corrections were kept."
-            except InputError:
-                note = "Your corrections do not fit this reading of the image. Undo brings back the result with them."
-        self._adopt(volume, step)
-        self.listener.told(note)
+        """A corrected result is the person's own, so a parse that would change it is only offered."""
+        review = self._usable_review(volume)
+        if review:
+            review.take_edits()
+        if not (review and review.result.corrections):
+            self._adopt(volume, step)
+            self.listener.told("")
+            return
+        review.offer(step)
+        offered = review.offered_step() or step
+        if offered.result.corrections and compare(review.result, offered.result).is_none:
+            review.accept_offer()
+            self.listener.told("The layers came out the same, and your corrections were kept.")
 
     def _adopt(self, volume: Any, step: Step) -> tuple[Review, bool]:
         if review := self._usable_review(volume):
             review.take_edits()
+            review.decline_offer()
             review.go_to(step)
             return review, False
         opening.set_aside(volume)
@@ -213,7 +322,7 @@ class ShadowLayerLogic(ScriptedLoadableModuleLogic, VTKObservationMixin):
         """None also where the volume no longer fits its result, or the scene has lost that."""
         try:
             review = self.review_of(volume)
-        except InputError:
+        except ShadowLayerError:
             return None
         if review and not review.placement.fits(volume):
             self._reviews.pop(volume).close()
@@ -234,7 +343,8 @@ class ShadowLayerLogic(ScriptedLoadableModuleLogic, VTKObservationMixin):
         self.listener.told(f"Saved in {outcome['folder']}")
 
     def _forget_scene(self, *_: Any) -> None:
-        reviews, self._reviews = self._reviews, {}
+        reviews = self._reviews
+        self._reviews = {}
         for review in reviews.values():
             review.close()
         self.cancel()
@@ -248,4 +358,4 @@ class ShadowLayerLogic(ScriptedLoadableModuleLogic, VTKObservationMixin):
 
 
 def _files_of(review: Review) -> dict[str, str]:
-    return {"result.txt": review.step.text, "corrections.txt": corrections_text(review.result)}
+    return {RESULT_FILE: review.step.text, CORRECTIONS_FILE: pack_corrections(review.result)}

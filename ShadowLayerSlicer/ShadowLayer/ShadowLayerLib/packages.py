@@ -2,7 +2,7 @@
 
 import subprocess
 
-from shadowlayer.errors import ShadowLayerError
+from shadowlayer import ShadowLayerError
 from ShadowLayerLib import RESOURCES
 
 

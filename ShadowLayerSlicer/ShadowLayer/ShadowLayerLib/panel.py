@@ -9,7 +9,8 @@ import qt
 from slicer.util import VTKObservationMixin
 
 import slicer
-from shadowlayer.layers.reading import least_certain
+from shadowlayer import ShadowLayerError
+from shadowlayer.viewer_api import least_certain
 from ShadowLayerLib import RESOURCES, drawings, findings, readout, shadow_nodes, views, wording
 from ShadowLayerLib.logic import Listener, Options, ShadowLayerLogic
 from ShadowLayerLib.nodes import source_of
@@ -17,7 +18,8 @@ from ShadowLayerLib.review import Review
 from ShadowLayerLib.tool import CorrectionTool
 
 _SETTLE_MS = 250
-_BUNDLE_SETTING, _FOLDER_SETTING = "ShadowLayer/Bundle", "ShadowLayer/Folder"
+_BUNDLE_SETTING = "ShadowLayer/Bundle"
+_FOLDER_SETTING = "ShadowLayer/Folder"
 _DEPTH_AXES = (None, "+y", "-y", "+x", "-x", "+z", "-z")
 _ERROR_STYLE = "color: #ffffff; background: #b3261e; padding: 6px; border-radius: 3px"
 
@@ -25,7 +27,9 @@ _ERROR_STYLE = "color: #ffffff; background: #b3261e; padding: 6px; border-radius
 class Panel(Listener, VTKObservationMixin):
     def __init__(self, logic: ShadowLayerLogic) -> None:
         VTKObservationMixin.__init__(self)
-        self.logic, self.volume, self._is_entered = logic, None, False
+        self.logic = logic
+        self.volume = None
+        self._is_entered = False
         self.review: Review | None = None
         self.widget = slicer.util.loadUI(str(RESOURCES / "UI/ShadowLayer.ui"))
         self.ui = slicer.util.childWidgetVariables(self.widget)
@@ -115,7 +119,10 @@ class Panel(Listener, VTKObservationMixin):
         self.ui.messageLabel.text = message
         self.ui.messageLabel.visible = bool(message)
         self.ui.messageLabel.setStyleSheet(_ERROR_STYLE if is_error else "")
-        if is_error and "Options >" in message:
+
+    def failed(self, error: ShadowLayerError) -> None:
+        super().failed(error)
+        if error.options:
             self.ui.optionsSection.collapsed = False
 
     # What the person does.
@@ -124,7 +131,8 @@ class Panel(Listener, VTKObservationMixin):
         volume = source_of(volume)
         if volume is not self.volume:
             self.choose_boundary(0)
-            self.volume, self.review = volume, None
+            self.volume = volume
+            self.review = None
             # These describe one file, and would silently give the next a wrong size.
             self.ui.spacingEdit.text = ""
             self.ui.scannerBox.currentIndex = self.ui.depthAxisBox.currentIndex = 0
@@ -174,8 +182,8 @@ class Panel(Listener, VTKObservationMixin):
     def _edit_in_segment_editor(self, which: str, review: Review) -> None:
         review.redraw()
         self.ui.layersBox.checked = True
-        if which == "gland":
-            self.ui.glandBox.checked = True
+        if which == "fibroglandular":
+            self.ui.fibroglandularBox.checked = True
         node = getattr(review.maps, which).node
         slicer.util.selectModule("SegmentEditor")
         editor = slicer.util.getModuleWidget("SegmentEditor").editor
@@ -206,7 +214,7 @@ class Panel(Listener, VTKObservationMixin):
 
     def _shown(self) -> views.Shown:
         ui = self.ui
-        boxes = (ui.layersBox, ui.glandBox, ui.surfacesBox, ui.slabBox)
+        boxes = (ui.layersBox, ui.fibroglandularBox, ui.surfacesBox, ui.slabBox)
         layers, gland, surfaces, slab = (box.checked for box in boxes)
         return views.Shown(layers, gland, surfaces, slab, views.OVERLAYS[ui.overlayBox.currentIndex])
 
@@ -214,7 +222,8 @@ class Panel(Listener, VTKObservationMixin):
 
     def _connect(self) -> list[Any]:
         """Returns the keyboard shortcuts."""
-        ui, logic = self.ui, self.logic
+        ui = self.ui
+        logic = self.logic
 
         def guarded(act: Callable[[], object]) -> Callable[..., None]:
             def slot(*_: Any) -> None:
@@ -238,7 +247,7 @@ class Panel(Listener, VTKObservationMixin):
             logic.export(review, directory, with_dicom=ui.dicomBox.checked)
 
         def toggle_labels() -> None:
-            ui.layersBox.checked = ui.glandBox.checked = not ui.layersBox.checked
+            ui.layersBox.checked = ui.fibroglandularBox.checked = not ui.layersBox.checked
 
         undo, redo, next_place = map(on_review, (Review.undo, Review.redo, self._go_to_least_certain))
         boundaries = [partial(self._toggle_boundary, number) for number in (1, 2, 3)]
@@ -251,6 +260,8 @@ class Panel(Listener, VTKObservationMixin):
                 partial(self._in_folder, "A trained bundle", lambda path: ui.bundleEdit.setText(str(path))),
             ),
             *zip(self._boundary_buttons, boundaries, strict=True),
+            (ui.acceptButton, on_review(Review.accept_offer)),
+            (ui.declineButton, on_review(Review.decline_offer)),
             (ui.undoButton, undo),
             (ui.redoButton, redo),
             (ui.nextButton, next_place),
@@ -258,7 +269,7 @@ class Panel(Listener, VTKObservationMixin):
             (ui.takeEditsButton, on_review(Review.take_edits)),
             (ui.paintOutButton, on_review(partial(self._edit_in_segment_editor, "excluded"))),
             (ui.editLayersButton, on_review(partial(self._edit_in_segment_editor, "layers"))),
-            (ui.editGlandButton, on_review(partial(self._edit_in_segment_editor, "gland"))),
+            (ui.editFibroglandularButton, on_review(partial(self._edit_in_segment_editor, "fibroglandular"))),
             (ui.markButton, on_review(self._mark_finding)),
             (ui.exportButton, to_folder("Export into", export)),
             (ui.trainingButton, to_folder("The folder of your training cases", logic.save_training_case)),
@@ -271,7 +282,7 @@ class Panel(Listener, VTKObservationMixin):
         ]
         for button, act in clicks:
             button.connect("clicked()", guarded(act))
-        for box in (ui.layersBox, ui.glandBox, ui.surfacesBox):
+        for box in (ui.layersBox, ui.fibroglandularBox, ui.surfacesBox):
             box.connect("toggled(bool)", guarded(on_review(lambda review: views.show_segments(review, self._shown()))))
         ui.slabBox.connect("toggled(bool)", guarded(self._show_images))
         ui.overlayBox.connect("currentIndexChanged(int)", guarded(self._show_images))
@@ -337,7 +348,9 @@ class Panel(Listener, VTKObservationMixin):
     # What the panel shows.
 
     def _show_state(self) -> None:
-        ui, review, is_idle = self.ui, self.review, not self.logic.job
+        ui = self.ui
+        review = self.review
+        is_idle = not self.logic.job
         ui.progressBar.visible = ui.cancelButton.visible = not is_idle
         for button in (ui.parseButton, ui.shadowsButton, ui.exportShadowsButton):
             button.enabled = is_idle and bool(self.volume)
@@ -348,9 +361,11 @@ class Panel(Listener, VTKObservationMixin):
         ui.shadowViewBox.enabled = shadow_nodes.has_shadows(self.volume)
         ui.patientEdit.text = review.patient if review else ""
         if review:
-            ui.undoButton.enabled, ui.redoButton.enabled = review.can_undo, review.can_redo
+            ui.undoButton.enabled = review.can_undo
+            ui.redoButton.enabled = review.can_redo
             ui.clearButton.enabled = bool(review.result.corrections) or review.has_edits
             ui.takeEditsButton.visible = review.has_edits
+            readout.show_offer(ui, review)
             ui.slabBox.enabled = ui.surfacesBox.enabled = not review.result.scan.is_2d
             readout.show_figures(ui, review)
 

@@ -3,7 +3,8 @@
 import html
 from typing import Any
 
-from shadowlayer.layers.result import Result
+from shadowlayer import Result
+from shadowlayer.viewer_api import compare
 from ShadowLayerLib import findings, views, wording
 from ShadowLayerLib.review import Review
 
@@ -11,17 +12,34 @@ _NO_PLACE = "Point at the scan to read its layer and depth."
 
 
 def show_figures(ui: Any, review: Review, previewed: Result | None = None) -> None:
-    measured = (previewed or review.result).measurements
-    warnings = [wording.OTHER_IMAGE] * review.has_other_image + list(measured.warnings)
-    ui.densityLabel.text = wording.density_headline(measured)
-    ui.densityLabel.enabled = not (review.has_edits or review.has_other_image)
+    result = previewed or review.result
+    warnings = [wording.OTHER_IMAGE] * review.has_other_image + list(result.measurements.warnings)
+    ui.densityLabel.text = f"Density {wording.density(result)}"
+    ui.intervalLabel.text = wording.interval(result)
+    ui.intervalLabel.visible = bool(ui.intervalLabel.text)
+    ui.densityLabel.enabled = ui.intervalLabel.enabled = not (review.has_edits or review.has_other_image)
     ui.warningsLabel.text = "\n".join(warnings)
     ui.warningsLabel.visible = bool(warnings)
     rows = (
         f'<tr><td>{html.escape(title)}</td><td align="right">{value:.1f}</td><td>&nbsp;{unit}</td></tr>'
-        for title, value, unit in wording.figures(measured)[1:]
+        for title, value, unit in wording.figures(result)[1:]
     )
     ui.figuresLabel.text = f'<table width="100%">{"".join(rows)}</table>'
+
+
+def show_offer(ui: Any, review: Review) -> None:
+    """Show what a new parse would change, while it waits for the person's choice.
+
+    Args:
+        ui: The panel's widgets.
+        review: The result that is shown.
+    """
+    offered = review.offered_step()
+    ui.offerFrame.visible = offered is not None
+    if offered:
+        fits = bool(offered.result.corrections) == bool(review.result.corrections)
+        shift_mm = compare(review.result, offered.result).largest_shift_mm if fits else None
+        ui.offerLabel.text = wording.offer(review.result, offered.result, shift_mm)
 
 
 def show_findings(ui: Any, review: Review | None) -> None:
@@ -33,7 +51,8 @@ def show_findings(ui: Any, review: Review | None) -> None:
 
 
 def show_cursor(ui: Any, review: Review, crosshair: Any) -> None:
-    world, view = [0.0] * 3, crosshair.GetCursorPositionXYZ([0.0] * 3)
+    world = [0.0] * 3
+    view = crosshair.GetCursorPositionXYZ([0.0] * 3)
     is_known = crosshair.GetCursorPositionRAS(world) and not views.shows_slab(review, view)
     place = findings.place_at(review, world) if is_known else None
     ui.cursorLabel.text = wording.describe_place(place) if place else _NO_PLACE

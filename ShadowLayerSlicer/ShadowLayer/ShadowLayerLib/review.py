@@ -1,37 +1,43 @@
 """One volume's result in the scene, with its history."""
 
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
 
 from slicer.util import VTKObservationMixin
 
-from shadowlayer.corrections import solver  # noqa: F401  Loading it would slow the first click.
-from shadowlayer.corrections.pins import Pin
-from shadowlayer.errors import InputError
-from shadowlayer.layers.result import Result
+from shadowlayer import Pin, Result, ShadowLayerError
+from shadowlayer.viewer_api import pack_corrections, unpack_result
 from ShadowLayerLib import drawings
 from ShadowLayerLib.label_maps import LabelMaps
-from ShadowLayerLib.node_facts import fingerprint
 from ShadowLayerLib.nodes import Nodes
 from ShadowLayerLib.placement import Placement
-from ShadowLayerLib.storage import corrections_digest, corrections_text, result_from_text
+from ShadowLayerLib.volumes import fingerprint
 
 RESULT_ROLE = "result"
 _UNDO_STEPS = 100
-_FLIPPED, _IMAGE = "ShadowLayer.flipped", "ShadowLayer.image"
-_KNOWN, _PATIENT = "ShadowLayer.knownCorrections", "ShadowLayer.patient"
+_FLIPPED = "ShadowLayer.flipped"
+_IMAGE = "ShadowLayer.image"
+_KNOWN = "ShadowLayer.knownCorrections"
+_PATIENT = "ShadowLayer.patient"
 
 
 @dataclass(frozen=True, eq=False)
 class Step:
-    """A result, the text of the file that its automatic part came from, and its slice order (see `Placement`)."""
+    """One state of a review, which undo can return to.
+
+    Attributes:
+        result: The parsed scan with its corrections.
+        text: Its parse, as `pack_result` gives it.
+        is_flipped: Whether the volume has its slices in the reverse of the file's order.
+        fingerprint: Of the volume's voxels, when the result was made from them or found to fit them.
+    """
 
     result: Result
     text: str
     is_flipped: bool
     fingerprint: int
-    """Of the volume's voxels, when the result was made from them or found to fit them."""
 
 
 class Review(VTKObservationMixin):
@@ -40,21 +46,28 @@ class Review(VTKObservationMixin):
     Whatever changes the result first takes in any edits from Segment Editor, as a step of their own.
 
     Args:
+        volume: The volume node.
+        step: Its result.
         on_change: Called when the result or `has_edits` has changed, with anything that the person should be told.
     """
 
     def __init__(self, volume: Any, step: Step, on_change: Callable[[str], None]) -> None:
         super().__init__()
-        self.volume, self.nodes, self._on_change = volume, Nodes(volume), on_change
-        self.step, self._undone, self._done = step, list[Step](), list[Step]()
-        self.placement = Placement.of(volume, step.result.scan, step.is_flipped)
+        self.volume = volume
+        self.nodes = Nodes(volume)
+        self._on_change = on_change
+        self.step = step
+        self._undone = list[Step]()
+        self._done = list[Step]()
+        self.placement = Placement.of(volume, step.result, step.is_flipped)
         if not self.placement.fits(volume):
-            raise InputError(
+            raise ShadowLayerError(
                 f"{volume.GetName()} was resampled or cropped since its layers were found; find them again"
             )
         self.maps = LabelMaps(self.nodes, self._note_edit)
         self.visited: list[Pin] = []
         self._drawn: Step | None = None
+        self._offer: Step | None = None
         for event in ("ModifiedEvent", volume.TransformModifiedEvent):
             self.addObserver(volume, event, self._follow_volume)
         self.addObserver(volume, volume.ImageDataModifiedEvent, self._note_image)
@@ -63,15 +76,18 @@ class Review(VTKObservationMixin):
     def stored_step(volume: Any) -> Step | None:
         """What a reopened scene holds for a volume."""
         nodes = Nodes(volume)
-        stored, corrections = nodes.find(RESULT_ROLE), nodes.find("corrections")
+        stored = nodes.find(RESULT_ROLE)
+        corrections = nodes.find("corrections")
         if not stored:
             return None
         text = stored.GetText()
-        result = result_from_text(text, corrections.GetText() if corrections else "")
-        is_flipped, known = stored.GetAttribute(_FLIPPED) == "True", int(stored.GetAttribute(_IMAGE) or 0)
+        result = unpack_result(text, corrections.GetText() if corrections else "")
+        is_flipped = stored.GetAttribute(_FLIPPED) == "True"
+        known = int(stored.GetAttribute(_IMAGE))
         if fingerprint(volume) != known == fingerprint(volume, flipped=True):
             # It was left-handed when it was saved, and Slicer has reversed its slices on loading it.
-            is_flipped, known = not is_flipped, fingerprint(volume)
+            is_flipped = not is_flipped
+            known = fingerprint(volume)
         return Step(result, text, is_flipped, known)
 
     @property
@@ -109,7 +125,7 @@ class Review(VTKObservationMixin):
         return (self._stored().GetAttribute(_KNOWN) or "").split()
 
     def remember_corrections(self) -> None:
-        self._stored().SetAttribute(_KNOWN, " ".join({*self.known_corrections, corrections_digest(self.result)}))
+        self._stored().SetAttribute(_KNOWN, " ".join({*self.known_corrections, self.result.corrections.digest}))
 
     def start(self) -> None:
         """Draw for the first time. Segmentations that a reopened scene holds may have been edited."""
@@ -156,8 +172,41 @@ class Review(VTKObservationMixin):
     def go_to(self, step: Step, *, note: str = "") -> None:
         """Make `step` the current one, in a way that can be undone. Take edits first."""
         self._done = [*self._done[1 - _UNDO_STEPS :], self.step]
-        self.step, self._undone = step, []
+        self.step = step
+        self._undone = []
         self._draw(note=note)
+
+    def offer(self, step: Step) -> None:
+        """Hold a new parse until the person accepts or declines it. The result stays as it is meanwhile.
+
+        Args:
+            step: The new parse, without corrections.
+        """
+        self._offer = step
+
+    def offered_step(self) -> Step | None:
+        """Put the current corrections on the parse that is on offer.
+
+        Returns:
+            What `accept_offer` would give, without the corrections if they do not fit. None if nothing is on offer.
+        """
+        if self._offer:
+            # Each is carried from the last, so nothing is solved again while the pins stay the same.
+            with suppress(ShadowLayerError):
+                self._offer = replace(self._offer, result=self._offer.result.with_corrections_of(self.result))
+        return self._offer
+
+    def accept_offer(self) -> None:
+        """Go to the parse that is on offer, as a step that can be undone."""
+        self.take_edits()
+        if step := self.offered_step():
+            self._offer = None
+            self.go_to(step)
+
+    def decline_offer(self) -> None:
+        """Drop the parse that is on offer."""
+        self._offer = None
+        self._on_change("")
 
     def undo(self) -> None:
         self._move(from_done=True)
@@ -183,7 +232,8 @@ class Review(VTKObservationMixin):
     def _draw(self, preview: Step | None = None, *, note: str = "", afresh: bool = False) -> None:
         step = preview or self.step
         if not self._drawn or self._drawn.text is not step.text or not self.nodes.find(RESULT_ROLE):
-            self.placement, afresh = replace(self.placement, scan=step.result.scan, is_flipped=step.is_flipped), True
+            self.placement = replace(self.placement, scan=step.result.scan, is_flipped=step.is_flipped)
+            afresh = True
             self._stored().SetText(step.text)
             self._stored().SetAttribute(_FLIPPED, str(step.is_flipped))
             self._stored().SetAttribute(_IMAGE, str(step.fingerprint))
@@ -193,15 +243,15 @@ class Review(VTKObservationMixin):
         drawings.draw_pins(self.nodes, step.result, self.placement, earlier)
         self._drawn = step
         if not preview:
-            self.nodes.need("corrections", "vtkMRMLTextNode", _in_own_file).SetText(corrections_text(step.result))
-            drawings.draw_table(self.nodes, step.result.measurements)
+            self.nodes.need("corrections", "vtkMRMLTextNode", _in_own_file).SetText(pack_corrections(step.result))
+            drawings.draw_table(self.nodes, step.result)
             self._on_change(note)
 
     def _stored(self) -> Any:
         return self.nodes.need(RESULT_ROLE, "vtkMRMLTextNode", _in_own_file)
 
     def _note_edit(self) -> None:
-        drawings.draw_table(self.nodes, self.result.measurements, is_out_of_date=True)
+        drawings.draw_table(self.nodes, self.result, is_out_of_date=True)
         self._on_change("")
 
     def _note_image(self, *_: Any) -> None:
@@ -211,7 +261,7 @@ class Review(VTKObservationMixin):
         """A volume that was resampled, as by hardening a curved transform, no longer says where the result lies."""
         if self._drawn and self.placement.fits(self.volume) and not self.placement.is_where(self.volume):
             self.take_edits()
-            self.placement = Placement.of(self.volume, self.result.scan, self.step.is_flipped)
+            self.placement = Placement.of(self.volume, self.result, self.step.is_flipped)
             self._draw(afresh=True)
 
 

@@ -50,16 +50,19 @@ def read_edited(
 
 def _planes_of(segment: Any, placement: Placement) -> Iterator[tuple[tuple[Any, ...], np.ndarray]]:
     """Slice by slice, a place in the volume's array and which of its voxels the segment holds."""
-    image, reference = segment.GetRepresentation(LABELMAP), oriented_image(placement)
+    image = segment.GetRepresentation(LABELMAP)
+    reference = oriented_image(placement)
     if image is None or image.IsEmpty():
         return
     resampling = slicer.vtkOrientedImageDataResample
     if not resampling.DoGeometriesMatch(image, reference):
-        source, image = image, slicer.vtkOrientedImageData()
+        source = image
+        image = slicer.vtkOrientedImageData()
         if not resampling.ResampleOrientedImageToReferenceOrientedImage(source, reference, image):
             return
     first, stop = np.reshape(image.GetExtent(), (3, 2))[::-1].T + np.array([[0], [1]])
-    low, high = first.clip(0, placement.dimensions[::-1]), stop.clip(0, placement.dimensions[::-1])
+    low = first.clip(0, placement.dimensions[::-1])
+    high = stop.clip(0, placement.dimensions[::-1])
     if (low < high).all():
         block = array_of(image)[tuple(map(slice, low - first, high - first))]
         for index, plane in enumerate(block, start=low[0]):

@@ -9,7 +9,6 @@ import vtk
 from slicer.util import VTKObservationMixin
 
 import slicer
-from shadowlayer.core.segments import Segment
 from ShadowLayerLib.nodes import Nodes
 from ShadowLayerLib.placement import Placement
 from ShadowLayerLib.segment_edits import Edited, read_edited
@@ -25,16 +24,21 @@ class SegmentMap(VTKObservationMixin):
         self,
         nodes: Nodes,
         role: str,
-        segments: Sequence[Segment],
+        segments: Sequence[Any],
         on_edit: Callable[[], None],
         *,
         fill: float,
         outline: bool,
     ) -> None:
         super().__init__()
-        self._nodes, self._role, self._segments, self._on_edit = nodes, role, segments, on_edit
+        self._nodes = nodes
+        self._role = role
+        self._segments = segments
+        self._on_edit = on_edit
         self._label_of = {segment.key: label for label, segment in enumerate(segments, start=1)}
-        self._fill, self._outline, self._is_writing = fill, outline, False
+        self._fill = fill
+        self._outline = outline
+        self._is_writing = False
         self.is_edited = self.node is not None  # Nobody knows what became of it while we were not watching.
 
     @property
@@ -89,7 +93,8 @@ class SegmentMap(VTKObservationMixin):
         """The label map's own memory in the file's order, if the segmentation has just the form that `anew` gives."""
         if not self.node or self.node.GetTransformNodeID() != placement.transform_id:
             return None
-        segmentation, reference = self.node.GetSegmentation(), oriented_image(placement)
+        segmentation = self.node.GetSegmentation()
+        reference = oriented_image(placement)
         labels = {key: segmentation.GetSegment(key).GetLabelValue() for key in segmentation.GetSegmentIDs()}
         if labels != self._label_of or segmentation.GetSourceRepresentationName() != LABELMAP:
             return None
@@ -136,7 +141,7 @@ class SegmentMap(VTKObservationMixin):
         display.SetVisibility2DOutline(self._outline)
 
 
-def _new_segment(described: Segment) -> Any:
+def _new_segment(described: Any) -> Any:
     segment = slicer.vtkSegment()
     segment.SetName(described.title)
     segment.SetColor(*(channel / 255 for channel in described.colour))

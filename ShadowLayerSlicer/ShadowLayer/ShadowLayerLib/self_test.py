@@ -5,7 +5,7 @@ import time
 import unittest
 
 import slicer
-from shadowlayer.corrections.pins import Pin
+from shadowlayer import Pin
 from ShadowLayerLib import HOME
 from ShadowLayerLib.findings import place_at
 from ShadowLayerLib.logic import Options, ShadowLayerLogic

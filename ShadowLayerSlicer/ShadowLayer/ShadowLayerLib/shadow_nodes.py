@@ -1,4 +1,4 @@
-"""The shadows of a picture, a clip or a volume in the scene."""
+"""The shadows of a 2D image, a clip or a volume in the scene."""
 
 from pathlib import Path
 from typing import Any
@@ -6,13 +6,13 @@ from typing import Any
 import numpy as np
 
 import slicer
-from shadowlayer.core.geometry import FileGrid
 from ShadowLayerLib import drawings, views
-from ShadowLayerLib.matrices import flip_matrix, grid_matrix
-from ShadowLayerLib.node_facts import ijk_to_ras, voxels_of
 from ShadowLayerLib.nodes import Nodes
+from ShadowLayerLib.volumes import voxels_of
 
-LOST_ROLE, MASK_ROLE, FREE_ROLE = "brightness lost to shadow", "shadow mask", "shadow-free estimate"
+LOST_ROLE = "brightness lost to shadow"
+MASK_ROLE = "shadow mask"
+FREE_ROLE = "shadow-free estimate"
 
 
 def browser_of(volume: Any) -> Any:
@@ -33,16 +33,14 @@ def clip_frames(volume: Any) -> np.ndarray | None:
 
 def draw_shadows(volume: Any, folder: Path, outcome: dict[str, Any], *, is_clip: bool) -> None:
     nodes = Nodes(volume)
-    whole, part = (grid_matrix(FileGrid(**outcome[name])) for name in ("input_grid", "grid"))
-    file_to_ijk = flip_matrix(volume.GetImageData().GetDimensions()[2]) if outcome["is_flipped"] else np.eye(4)
-    matrix = ijk_to_ras(volume) @ file_to_ijk @ np.linalg.inv(whole) @ part
+    to_ijk = np.array(outcome["to_ijk"])
     images = [
         (LOST_ROLE, 1 - np.load(folder / "transmission.npy"), "vtkMRMLScalarVolumeNode"),
         (MASK_ROLE, np.load(folder / "mask.npy"), "vtkMRMLLabelMapVolumeNode"),
         (FREE_ROLE, np.load(folder / "shadow_free.npy"), "vtkMRMLScalarVolumeNode"),
     ]
     for role, values, class_name in images:
-        node = drawings.draw_volume(nodes, role, values[:1] if is_clip else values, matrix, class_name)
+        node = drawings.draw_volume(nodes, role, values[:1] if is_clip else values, to_ijk, class_name)
         if is_clip:
             _play_along(nodes, role, values)
     views.colour_shadows(nodes.find(LOST_ROLE))
@@ -54,8 +52,10 @@ def draw_shadows(volume: Any, folder: Path, outcome: dict[str, Any], *, is_clip:
 
 
 def _play_along(nodes: Nodes, role: str, frames: np.ndarray) -> None:
-    browser, proxy = browser_of(nodes.volume), nodes.find(role)
-    clip, sequence = browser.GetSequenceNode(nodes.volume), nodes.need(f"{role} clip", "vtkMRMLSequenceNode")
+    browser = browser_of(nodes.volume)
+    proxy = nodes.find(role)
+    clip = browser.GetSequenceNode(nodes.volume)
+    sequence = nodes.need(f"{role} clip", "vtkMRMLSequenceNode")
     frame_node = getattr(slicer, proxy.GetClassName())()
     frame_node.CopyOrientation(proxy)
     with slicer.util.NodeModify(sequence):

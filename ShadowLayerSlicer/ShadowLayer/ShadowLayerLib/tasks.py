@@ -1,35 +1,39 @@
-"""What the child process can do. Each task takes the job's folder, a `Progress` and its own options."""
+"""What the child process can do. Each task takes the job's folder, a progress callback and its own options.
 
-import itertools
+What a task returns must be plain JSON. Larger things pass through the job's folder.
+"""
+
 from collections.abc import Callable
-from contextlib import suppress
-from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from shadowlayer.core.file_names import RESULT_FILE
-from shadowlayer.corrections.record import is_read_from, is_same_image
-from shadowlayer.errors import InputError
-from shadowlayer.io.result_file import load_result, write_result
-from shadowlayer.layers.result import Result
-from shadowlayer.progress import Progress
-from shadowlayer.readers.formats import decode
-from ShadowLayerLib.node_scan import read_node_scan
-from ShadowLayerLib.storage import corrections_digest, result_from_text
+import shadowlayer
+from shadowlayer import viewer_api
+
+RESULT_FILE = "result.txt"
+CORRECTIONS_FILE = "corrections.txt"
+VOXELS_FILE = "voxels.npy"
+
+Progress = Callable[[str, float], None]
+"""Told the name of a step, and how much of it is done, from 0 to 1."""
 
 
-def parse(folder: Path, progress: Progress, *, image: dict[str, Any], bundle: str | None, **options: Any) -> Any:
-    from shadowlayer.layers import parser
+def load_libraries() -> None:
+    """Import what every task needs, while Slicer is still writing the inputs."""
+    _ = (shadowlayer.read, viewer_api.ViewerImage, viewer_api.unpack_result)
 
+
+def _parse(folder: Path, progress: Progress, *, image: dict[str, Any], bundle: str | None, **options: Any) -> Any:
     progress("Reading", 0.0)
-    scan, is_flipped = read_node_scan(np.load(folder / "voxels.npy", mmap_mode="r"), image, **options)
-    write_result(parser.parse(scan, bundle=bundle, progress=progress), folder / RESULT_FILE)
+    scan, is_flipped = viewer_api.ViewerImage(**image).read(_voxels(folder), **options)
+    result = shadowlayer.parse(scan, bundle=bundle, progress=progress)
+    (folder / RESULT_FILE).write_text(viewer_api.pack_result(result))
     return {"is_flipped": is_flipped}
 
 
-def shadows(
+def _shadows(
     folder: Path,
     progress: Progress,
     *,
@@ -38,61 +42,43 @@ def shadows(
     export_to: str | None,
     **options: Any,
 ) -> Any:
-    from shadowlayer.shadows.estimate import estimate_shadows
-
     progress("Reading", 0.0)
-    scan, is_flipped = read_node_scan(np.load(folder / "voxels.npy", mmap_mode="r"), image, **options)
-    found = estimate_shadows(scan, bundle=bundle, progress=progress)
+    scan, is_flipped = viewer_api.ViewerImage(**image).read(_voxels(folder), **options)
+    found = shadowlayer.estimate_shadows(scan, bundle=bundle, progress=progress)
     for name in ("transmission", "mask", "shadow_free"):
         np.save(folder / name, getattr(found, name)())
-    saved = found.save(_first_folder(Path(export_to), f"{scan.name}-shadows", lambda _: False)) if export_to else None
-    grids = {"input_grid": asdict(scan.geometry.grid), "grid": asdict(found.geometry.grid)}
-    measured = {"shadowed_percent": found.measurements.shadowed_percent}
-    return {"is_flipped": is_flipped, "folder": saved and str(saved), **grids, **measured}
+    return {
+        "to_ijk": viewer_api.shadows_to_ijk(found, scan, is_flipped).tolist(),
+        "shadowed_percent": found.measurements.shadowed_percent,
+        "folder": export_to and str(viewer_api.export_shadows(found, Path(export_to))),
+    }
 
 
-def export(folder: Path, progress: Progress, *, directory: str, known_corrections: list[str], dicom: str = "") -> Any:
+def _export(folder: Path, progress: Progress, *, directory: str, known_corrections: list[str], dicom: str = "") -> Any:
     progress("Exporting", 0.0)
-    result = _given_result(folder)
-    if dicom and not is_read_from(result.scan, decode(Path(dicom)).array):
-        raise InputError(
-            "this scan is not exactly one DICOM file, so no DICOM can be derived from it here; "
-            "export without DICOM, or use the command line"
-        )
-
-    def may_replace(earlier_folder: Path) -> bool:
-        """Only a result of this very image, and no corrections that this scene has never held."""
-        with suppress(InputError):
-            earlier = load_result(earlier_folder)
-            is_known = result.corrections and corrections_digest(earlier) in known_corrections
-            return is_same_image(earlier.scan, result.scan) and bool(is_known or not earlier.corrections)
-        return False
-
-    # A result that was opened goes back where it came from, so that its cohort gets the corrections.
-    homes = (Path(directory), Path(directory, f"{result.scan.name}-{result.scan.source_key}"))
-    home = next((home for home in homes if (home / RESULT_FILE).is_file() and may_replace(home)), None)
-    target = home or _first_folder(Path(directory), result.scan.name, may_replace)
-    return {"folder": str(result.save(target, dicom=dicom or None))}
+    saved = viewer_api.export_result(
+        _result(folder), Path(directory), known_corrections=known_corrections, dicom=Path(dicom) if dicom else None
+    )
+    return {"folder": str(saved)}
 
 
-def training_case(folder: Path, progress: Progress, *, directory: str, patient: str | None) -> Any:
-    from shadowlayer.io.training_case import is_case_of, save_training_case
-
+def _training_case(folder: Path, progress: Progress, *, directory: str, patient: str | None) -> Any:
     progress("Saving", 0.0)
-    result, voxels = _given_result(folder), np.load(folder / "voxels.npy")
-    beams = result.scan.geometry.beam_view(voxels)
-    target = _first_folder(Path(directory), result.scan.name, lambda case: is_case_of(case, beams))
-    return {"folder": str(save_training_case(result, beams, target, patient=patient))}
+    saved = viewer_api.export_training_case(_result(folder), _voxels(folder), Path(directory), patient=patient)
+    return {"folder": str(saved)}
 
 
-def _given_result(folder: Path) -> Result:
-    return result_from_text((folder / "result.txt").read_text(), (folder / "corrections.txt").read_text())
+def _voxels(folder: Path) -> np.ndarray:
+    return np.load(folder / VOXELS_FILE, mmap_mode="r")
 
 
-def _first_folder(directory: Path, name: str, may_replace: Callable[[Path], bool]) -> Path:
-    """`name`, `name-2` and so on: scans from DICOM share a handful of names."""
-    folders = (directory / (f"{name}-{number}" if number > 1 else name) for number in itertools.count(1))
-    return next(folder for folder in folders if not folder.exists() or may_replace(folder))
+def _result(folder: Path) -> shadowlayer.Result:
+    return viewer_api.unpack_result((folder / RESULT_FILE).read_text(), (folder / CORRECTIONS_FILE).read_text())
 
 
-TASKS: dict[str, Callable[..., Any]] = {task.__name__: task for task in (parse, shadows, export, training_case)}
+TASKS: dict[str, Callable[..., Any]] = {
+    "parse": _parse,
+    "shadows": _shadows,
+    "export": _export,
+    "training_case": _training_case,
+}

@@ -9,16 +9,17 @@ import numpy as np
 import qt
 
 import slicer
-from shadowlayer.corrections.pins import Pin
-from shadowlayer.layers.reading import locate
-from shadowlayer.layers.result import Result
+from shadowlayer import Pin, Result
+from shadowlayer.viewer_api import locate, pins_in_force
 from ShadowLayerLib import drawings
 from ShadowLayerLib.review import Review
 from ShadowLayerLib.views import slice_widgets
+from ShadowLayerLib.volumes import applied
 
-_GRAB_PIXELS = 10
-_SHAKE_PIXELS = 4
-_BEFORE_SLICERS_OWN = 1.0
+# The first two were set by eye.
+_GRAB_PIXELS = 10  # A press this near a pin takes hold of it.
+_SHAKE_PIXELS = 4  # A press that moves no more than this is a click.
+_BEFORE_SLICERS_OWN = 1.0  # The priority of the mouse observers.
 
 
 @dataclass
@@ -39,10 +40,12 @@ class CorrectionTool:
 
     Args:
         on_preview: Called during a drag with the result that letting go would give.
+        tell: Shows the person a sentence.
     """
 
     def __init__(self, on_preview: Callable[[Review, Result], None], tell: Callable[[str], None]) -> None:
-        self._on_preview, self._tell = on_preview, tell
+        self._on_preview = on_preview
+        self._tell = tell
         self._review: Review | None = None
         self.boundary = 0
         self._tags: dict[tuple[Any, str], int] = {}
@@ -55,7 +58,8 @@ class CorrectionTool:
 
     def start(self, review: Review, boundary: int) -> None:
         self.stop()
-        self._review, self.boundary = review, boundary
+        self._review = review
+        self.boundary = boundary
         handlers = {
             "LeftButtonPressEvent": self._press,
             "MouseMoveEvent": self._move,
@@ -77,7 +81,9 @@ class CorrectionTool:
             interactor.RemoveObserver(tag)
         for widget in slice_widgets() if self._tags else ():
             widget.sliceView().unsetViewCursor()
-        self._review, self.boundary, self._tags = None, 0, {}
+        self._review = None
+        self.boundary = 0
+        self._tags = {}
 
     def drop_gesture(self) -> None:
         if self._end_gesture() and self._review:
@@ -90,7 +96,8 @@ class CorrectionTool:
     def _press(self, review: Review, widget: Any, interactor: Any) -> bool:
         if not _is_for_us(review, widget, interactor):
             return False
-        view, pixel = widget.mrmlSliceNode(), interactor.GetEventPosition()
+        view = widget.mrmlSliceNode()
+        pixel = interactor.GetEventPosition()
         near = _pin_near(review, view, pixel)
         self._gesture = _Gesture(view, near if near and len(near.points_mm) == 1 else None, [pixel])
         return True
@@ -103,12 +110,13 @@ class CorrectionTool:
         return False
 
     def _show_gesture(self) -> None:
-        review, gesture = self._review, self._gesture
+        review = self._review
+        gesture = self._gesture
         if not (review and gesture and gesture.has_moved):
             return
         pins = self._pins_of(review, gesture)
         if not gesture.held:
-            self._draw_stroke(review, [dot for pin in pins for dot in drawings.dots_of(pin)])
+            self._draw_stroke(review, [dot for pin in pins for dot in pin.spaced(drawings.DOT_STEP_MM)])
         elif pins:
             self._on_preview(review, review.preview_pins(pins, without=gesture.held))
 
@@ -124,7 +132,7 @@ class CorrectionTool:
         review.add_pins(
             pins, without=gesture.held if gesture.held and gesture.held.boundary == pins[0].boundary else None
         )
-        places = [locate(review.result, point) for pin in pins for point in drawings.dots_of(pin)[::4]]
+        places = [locate(review.result, point) for pin in pins for point in pin.spaced(drawings.DOT_STEP_MM)[::4]]
         if not any(place and place.layer for place in places):
             self._tell("No tissue was seen there, so the pin shows no layers. To add some, edit in Segment Editor.")
         return True
@@ -148,7 +156,8 @@ class CorrectionTool:
         return [Pin.at(boundary, points_mm[start:stop]) for start, stop in runs]
 
     def _end_gesture(self) -> _Gesture | None:
-        gesture, self._gesture = self._gesture, None
+        gesture = self._gesture
+        self._gesture = None
         self._timer.stop()
         if gesture and self._review and self._review.nodes.find(drawings.STROKE_ROLE):
             self._draw_stroke(self._review, [])
@@ -172,9 +181,10 @@ def _pin_near(review: Review, view: Any, pixel: tuple[int, int]) -> Pin | None:
     ras_to_xy = np.linalg.inv(slicer.util.arrayFromVTKMatrix(view.GetXYToRAS()))
     reach = _GRAB_PIXELS * max(1, view.GetDimensions()[0] / 800)
     nearest = None
-    for pin, dots_mm in (shown for number in (1, 2, 3) for shown in drawings.shown_pins(review.result, number)):
-        xyz = review.placement.to_world(dots_mm) @ ras_to_xy[:3, :3].T + ras_to_xy[:3, 3]
+    for pin, dots_mm in pins_in_force(review.result, step_mm=drawings.DOT_STEP_MM):
+        xyz = applied(ras_to_xy, review.placement.to_world(dots_mm))
         distance = np.linalg.norm(xyz[:, :2] - pixel, axis=1).min(where=np.abs(xyz[:, 2]) <= 0.5, initial=np.inf)
         if distance <= reach:
-            nearest, reach = pin, distance
+            nearest = pin
+            reach = distance
     return nearest

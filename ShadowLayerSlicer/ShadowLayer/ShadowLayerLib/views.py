@@ -7,19 +7,18 @@ from typing import Any
 import numpy as np
 
 import slicer
-from shadowlayer.layers.reading import parenchyma_slab, uncertainty_bands
-from shadowlayer.resampling import resize_plane
+from shadowlayer.viewer_api import coronal_slab, uncertainty_bands
 from ShadowLayerLib import drawings
-from ShadowLayerLib.node_facts import grey_of
 from ShadowLayerLib.nodes import is_own, own_nodes, source_of
 from ShadowLayerLib.review import Review
+from ShadowLayerLib.volumes import voxels_of
 
 OVERLAYS = (None, "shadow", "uncertainty")
 SLAB_ROLE = "parenchyma slab"
 OVERLAY_OPACITY = 0.35
-_UNCERTAINTY_MM = (0.75, 4.0)
-_FAINTEST_SHADOW = 0.25
-_THIN_MM = 3.0
+# These were set by eye.
+_UNCERTAINTY_MM = (0.75, 4.0)  # The least uncertainty that is shown, and the top of its colour scale.
+_FAINTEST_SHADOW = 0.25  # The least share of lost brightness that is shown.
 
 
 @dataclass(frozen=True)
@@ -53,7 +52,7 @@ def show_volume(volume: Any) -> None:
 
 
 def face_volume(volume: Any) -> None:
-    """Turn each slice view to the nearest of the volume's own planes, as an oblique scan or picture needs."""
+    """Turn each slice view to the nearest of the volume's own planes, as an oblique image needs."""
     parent = volume.GetParentTransformNode()
     if parent is None or parent.IsTransformToWorldLinear():
         for widget in slice_widgets():
@@ -91,7 +90,8 @@ def show_images(review: Review, shown: Shown) -> None:
     ours = [node.GetID() for role in OVERLAYS[1:] if (node := review.nodes.find(str(role)))]
     old_slab = review.nodes.find(SLAB_ROLE)
     for widget in slice_widgets():
-        composite, is_coronal = widget.mrmlSliceCompositeNode(), widget.mrmlSliceNode() is coronal
+        composite = widget.mrmlSliceCompositeNode()
+        is_coronal = widget.mrmlSliceNode() is coronal
         if slab and is_coronal:
             composite.SetBackgroundVolumeID(slab.GetID())
         elif old_slab and composite.GetBackgroundVolumeID() == old_slab.GetID():
@@ -132,38 +132,30 @@ def colour_shadows(volume: Any) -> None:
 
 def _overlay(review: Review, role: str) -> Any:
     result = review.result
-    matrix = review.placement.covering(result.scan.image.shape)
+    to_ijk = review.placement.covering(result.scan.image.shape)
     if role == "shadow":
-        volume = drawings.draw_volume(review.nodes, role, 1 - result.transmission.values / np.float32(255), matrix)
+        volume = drawings.draw_volume(review.nodes, role, 1 - result.transmission.values / np.float32(255), to_ijk)
         colour_shadows(volume)
     else:
-        volume = drawings.draw_volume(review.nodes, role, uncertainty_bands(result), matrix)
+        volume = drawings.draw_volume(review.nodes, role, uncertainty_bands(result), to_ijk)
         drawings.colour_overlay(volume, "Iron", (-1.0, _UNCERTAINTY_MM[1]), (_UNCERTAINTY_MM[0], 1000))
     return volume
 
 
 def _slab(review: Review) -> Any:
     """One voxel that spans the whole depth, so that the coronal view shows it wherever its slider stands."""
-    placement = review.placement
-    grey = placement.in_file_order(grey_of(review.volume))
-    means = parenchyma_slab(review.result, review.result.scan.geometry.beam_view(grey))
-    low, middle, high = np.nanpercentile(means, [16, 50, 84]) if np.isfinite(means).any() else (0, 0.5, 1)
-    black, white = middle + 2.2 * (high - low) * np.array([-1, 1])
-    # Where the parenchyma runs out, fade to grey: black specks there would look like masses.
-    surfaces = review.result.surfaces
-    presence = (resize_plane(surfaces.thickness_mm[1], means.shape) / _THIN_MM).clip(0, 1) ** 2
-    faded = middle + presence * np.nan_to_num(means - middle)
-    values = np.where(resize_plane(surfaces.contact, means.shape) > 0.5, faded, black).astype(np.float32)[:, None]
+    slab = coronal_slab(review.result, voxels_of(review.volume), review.placement)
+    values = slab.values[:, None]
     is_new = not review.nodes.find(SLAB_ROLE)
-    volume = drawings.draw_volume(review.nodes, SLAB_ROLE, values, placement.covering(values.shape))
+    volume = drawings.draw_volume(review.nodes, SLAB_ROLE, values, review.placement.covering(values.shape))
     if is_new:
         volume.GetDisplayNode().SetAutoWindowLevel(False)
-        volume.GetDisplayNode().SetWindowLevelMinMax(black, white)
+        volume.GetDisplayNode().SetWindowLevelMinMax(*slab.window)
     return volume
 
 
 def _coronal_view(review: Review) -> Any:
-    """The slice node that looks most nearly along the beams."""
+    """The slice node that looks most nearly along the scan lines."""
     middle = review.result.scan.extent_mm / 2
     skin, depth = review.placement.to_world([middle * (1, 0, 1), middle])
 

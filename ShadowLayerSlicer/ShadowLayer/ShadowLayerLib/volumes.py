@@ -1,4 +1,4 @@
-"""What the child process needs to know of a volume node."""
+"""Reading a volume node: its voxels, where it lies, and where it came from."""
 
 import zlib
 from pathlib import Path
@@ -6,37 +6,37 @@ from typing import Any
 
 import numpy as np
 import vtk
+from numpy.typing import ArrayLike
 from vtk.util.numpy_support import vtk_to_numpy
 
 import slicer
-from shadowlayer.errors import InputError
-from shadowlayer.readers.decoded import to_grey
-from ShadowLayerLib.matrices import applied
+from shadowlayer import ShadowLayerError
+from shadowlayer.viewer_api import ViewerImage
 
-_FAN_TOLERANCE_MM = 0.1
-_RADIUS_LIMITS_MM = (50.0, 5000.0)
+# These were set by eye.
+_FAN_TOLERANCE_MM = 0.1  # How far a transform may be from an exact fan.
+_RADIUS_LIMITS_MM = (50.0, 5000.0)  # What can be the radius of a probe.
+
+
+def has_image(volume: Any) -> bool:
+    """Say whether the node `volume` holds any voxels."""
+    return bool(volume.GetImageData() and volume.GetImageData().GetNumberOfPoints())
 
 
 def voxels_of(volume: Any) -> np.ndarray:
     """(k, j, i), with a last axis of colours if it has any. It is the node's own memory."""
+    if not has_image(volume):
+        raise ShadowLayerError(f"{volume.GetName()} holds no image")
     image = volume.GetImageData()
-    if image is None or not image.GetNumberOfPoints():
-        raise InputError(f"{volume.GetName()} holds no image")
     values = vtk_to_numpy(image.GetPointData().GetScalars())
     return values.reshape(*image.GetDimensions()[::-1], *values.shape[1:])
 
 
-def grey_of(volume: Any) -> np.ndarray:
-    voxels = voxels_of(volume)
-    return to_grey(voxels) if voxels.ndim == 4 else voxels
-
-
 def fingerprint(volume: Any, *, flipped: bool = False) -> int:
     """Of a sample of the voxels: enough to notice a filter, or another frame of a clip."""
-    image = volume.GetImageData()
-    if not (image and image.GetNumberOfPoints()):
+    if not has_image(volume):
         return 0
-    slices = voxels_of(volume).reshape(image.GetDimensions()[2], -1)
+    slices = voxels_of(volume).reshape(volume.GetImageData().GetDimensions()[2], -1)
     return zlib.crc32(slices[:: -1 if flipped else 1, ::1009].tobytes())
 
 
@@ -46,6 +46,11 @@ def ijk_to_ras(volume: Any) -> np.ndarray:
     return slicer.util.arrayFromVTKMatrix(matrix)
 
 
+def applied(matrix: np.ndarray, points: ArrayLike) -> np.ndarray:
+    """Apply the 4 x 4 `matrix` to (n, 3) `points`, and return (n, 3)."""
+    return np.asarray(points, float) @ matrix[:3, :3].T + matrix[:3, 3]
+
+
 def transformed(points: np.ndarray, source: Any, target: Any) -> np.ndarray:
     """(n, 3) points from under one transform node to under another. None is the world."""
     transform = vtk.vtkGeneralTransform()
@@ -53,28 +58,29 @@ def transformed(points: np.ndarray, source: Any, target: Any) -> np.ndarray:
     return np.array([transform.TransformPoint(point) for point in points.tolist()]).reshape(-1, 3)
 
 
-def describe(volume: Any, *, was_flipped: bool = False, is_clip: bool = False) -> dict[str, Any]:
-    matrix, parent = ijk_to_ras(volume), volume.GetParentTransformNode()
+def describe(volume: Any, *, was_flipped: bool = False, is_clip: bool = False) -> ViewerImage:
+    matrix = ijk_to_ras(volume)
+    parent = volume.GetParentTransformNode()
     steps = applied(matrix, np.eye(4, 3, -1))
     is_linear = parent is None or parent.IsTransformToWorldLinear()
     if is_linear:  # Scaling by a transform is one way to calibrate a scan, and Slicer's rulers follow it.
         steps = transformed(steps, parent, None)
     file = None if is_clip else source_file(volume)
-    return {
-        "name": volume.GetName(),
-        "file": file and str(file),
-        "ijk_to_ras": matrix.tolist(),
-        "spacing_mm": np.linalg.norm(steps[1:] - steps[0], axis=1).round(9).tolist(),
-        "probe_radius_mm": None if is_linear else probe_radius_mm(volume),
-        "was_flipped": was_flipped,
-        "is_clip": is_clip,
-    }
+    return ViewerImage(
+        name=volume.GetName(),
+        file=file and str(file),
+        ijk_to_ras=matrix.tolist(),
+        spacing_mm=np.linalg.norm(steps[1:] - steps[0], axis=1).round(9).tolist(),
+        probe_radius_mm=None if is_linear else _probe_radius_mm(volume),
+        was_flipped=was_flipped,
+        is_clip=is_clip,
+    )
 
 
-def probe_radius_mm(volume: Any) -> float | None:
+def _probe_radius_mm(volume: Any) -> float | None:
     """Measured from the transform that Slicer gives a GE Invenia scan, since a saved scene keeps nothing else of it.
 
-    That transform bends the columns (I) towards one centre, so the rows (J) shorten in step with their depth.
+    That transform bends the scan lines (I) towards one centre, so the rows (J) shorten in step with their depth.
     Any other non-linear transform, such as a registration, says nothing of the probe and gives None.
     """
     columns, rows, slices = volume.GetImageData().GetDimensions()
@@ -100,6 +106,7 @@ def source_file(volume: Any) -> Path | None:
     uid_name = slicer.vtkMRMLSubjectHierarchyConstants.GetDICOMInstanceUIDName()
     item = hierarchy.GetItemByDataNode(volume)
     uids = (volume.GetAttribute("DICOM.instanceUIDs") or (hierarchy.GetItemUID(item, uid_name) if item else "")).split()
-    database, storage = getattr(slicer, "dicomDatabase", None), volume.GetStorageNode()
+    database = getattr(slicer, "dicomDatabase", None)
+    storage = volume.GetStorageNode()
     files = [database.fileForInstance(uids[0]) if uids and database else None, storage and storage.GetFileName()]
     return next((Path(file) for file in files if file and Path(file).is_file()), None)

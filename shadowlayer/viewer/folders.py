@@ -1,0 +1,164 @@
+"""Opening a result's folder in a viewer, and choosing the folder that an export goes to."""
+
+import base64
+import hashlib
+import itertools
+import json
+from collections.abc import Callable, Collection
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from shadowlayer.core.file_names import EXCLUDED_FILE, FIBROGLANDULAR_FILE, LAYERS_FILE, MEASUREMENTS_FILE, RESULT_FILE
+from shadowlayer.corrections.record import is_read_from, is_same_image
+from shadowlayer.errors import InputError
+from shadowlayer.io.result_file import load_result
+from shadowlayer.layers.result import Result
+from shadowlayer.readers.names import is_dicom
+from shadowlayer.viewer.image import grey_values, slice_order
+
+if TYPE_CHECKING:
+    from shadowlayer.shadows.estimate import Shadows
+
+_MAP_FILES = {"layers": LAYERS_FILE, "fibroglandular": FIBROGLANDULAR_FILE, "excluded": EXCLUDED_FILE}
+
+
+@dataclass(frozen=True, eq=False)
+class OpenedFolder:
+    """What a result's folder holds.
+
+    Attributes:
+        result: The saved result.
+        text: The same, as `pack_result` gives it.
+        edited_maps: By their names in `SEGMENTS`, the label maps that were changed after they were written. They
+            hold work that `result` lacks.
+    """
+
+    result: Result
+    text: str
+    edited_maps: dict[str, Path]
+
+
+def open_folder(folder: Path) -> OpenedFolder:
+    """Read the folder of one scan.
+
+    Args:
+        folder: As `shadowlayer parse` or `Result.save` wrote it.
+
+    Returns:
+        Its result, and any edited label maps.
+
+    Raises:
+        InputError: If it holds no result that can be read.
+    """
+    file = folder / RESULT_FILE
+    if not file.is_file():
+        raise InputError(f"{folder} holds no {RESULT_FILE}; choose the folder of one scan, which has its report in it")
+    return OpenedFolder(load_result(file), base64.b64encode(file.read_bytes()).decode(), _edited_maps(folder))
+
+
+def _edited_maps(folder: Path) -> dict[str, Path]:
+    try:
+        written = json.loads((folder / MEASUREMENTS_FILE).read_bytes())["label_map_sha256"]
+    except (OSError, ValueError, LookupError, TypeError):
+        return {}
+    files = {name: folder / file_name for name, file_name in _MAP_FILES.items()}
+    return {
+        name: file
+        for name, file in files.items()
+        if file.is_file() and hashlib.sha256(file.read_bytes()).hexdigest() != written.get(file.name)
+    }
+
+
+def export_result(
+    result: Result, directory: Path, *, known_corrections: Collection[str] = (), dicom: Path | None = None
+) -> Path:
+    """Write the files of `shadowlayer parse`, without replacing another scan's result or another person's work.
+
+    Args:
+        result: The parsed scan.
+        directory: The result's own folder, or the folder to find or make that in.
+        known_corrections: The `Corrections.digest` of each state that this person has opened or exported. Only a
+            folder with one of these, or with no corrections, is replaced.
+        dicom: The DICOM file that was parsed. Also write Segmentations and a measurement report of it.
+
+    Returns:
+        The folder that was written.
+
+    Raises:
+        ShadowLayerError: If `dicom` is not the whole scan, or the folder cannot be written.
+    """
+    if dicom:
+        _check_dicom(result, dicom)
+
+    def may_replace(folder: Path) -> bool:
+        with suppress(InputError):
+            earlier = load_result(folder)
+            is_known = result.corrections and earlier.corrections.digest in known_corrections
+            return is_same_image(earlier.scan, result.scan) and bool(is_known or not earlier.corrections)
+        return False
+
+    # A result that was opened goes back where it came from, so that its cohort gets the corrections.
+    homes = (directory, directory / f"{result.scan.name}-{result.scan.source_key}")
+    home = next((home for home in homes if (home / RESULT_FILE).is_file() and may_replace(home)), None)
+    return result.save(home or _first_folder(directory, result.scan.name, may_replace), dicom=dicom)
+
+
+def _check_dicom(result: Result, file: Path) -> None:
+    from shadowlayer.readers.formats import decode  # A viewer's window uses this module too, and needs no file reader.
+
+    if not is_dicom(file):
+        raise InputError("DICOM can be exported only for a scan that was loaded from DICOM")
+    if not is_read_from(result.scan, decode(file).array):
+        raise InputError(
+            "this scan is not exactly one DICOM file, so no DICOM can be derived from it here; "
+            "export without DICOM, or use the command line"
+        )
+
+
+def export_shadows(shadows: "Shadows", directory: Path) -> Path:
+    """Write the files of `shadowlayer shadows` into a new folder.
+
+    Args:
+        shadows: What `shadowlayer.estimate_shadows` found.
+        directory: Where to make the folder.
+
+    Returns:
+        The folder that was written.
+    """
+    return shadows.save(_first_folder(directory, f"{shadows.name}-shadows", lambda _: False))
+
+
+def export_training_case(result: Result, voxels: np.ndarray, directory: Path, *, patient: str | None = None) -> Path:
+    """Write a scan and its corrected labels for training, in place of any earlier case of the same image.
+
+    Args:
+        result: The parsed scan.
+        voxels: (k, j, i), or (k, j, i, colours): its image, as the viewer holds it.
+        directory: The folder of all cases.
+        patient: Any key that the scans of one person share.
+
+    Returns:
+        The folder that was written.
+
+    Raises:
+        ShadowLayerError: If the voxels are not the result's image, or the folder cannot be written.
+    """
+    from shadowlayer.io.training_case import is_case_of, save_training_case  # It needs isal, which a window may lack.
+
+    is_flipped = slice_order(result, voxels)
+    if is_flipped is None:
+        raise InputError("the image has changed since its layers were found; find them again")
+    grey = grey_values(voxels)
+    scan_voxels = result.scan.geometry.beam_view(grey[::-1] if is_flipped else grey)
+    folder = _first_folder(directory, result.scan.name, lambda case: is_case_of(case, scan_voxels))
+    return save_training_case(result, scan_voxels, folder, patient=patient)
+
+
+def _first_folder(directory: Path, name: str, may_replace: Callable[[Path], bool]) -> Path:
+    """`name`, `name-2` and so on, since scans from DICOM share a handful of names."""
+    folders = (directory / (f"{name}-{number}" if number > 1 else name) for number in itertools.count(1))
+    return next(folder for folder in folders if not folder.exists() or may_replace(folder))

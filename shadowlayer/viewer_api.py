@@ -1,0 +1,76 @@
+"""All that a viewer, such as the 3D Slicer module, needs beside the names in `shadowlayer` itself.
+
+A viewer holds an image as an array of (k, j, i), and does long work in another process.
+
+| To | Use |
+|---|---|
+| Read an image that it holds, as the command line would read its file | `ViewerImage` |
+| Find the image of a result, and map between the two | `slice_order`, `VoxelMapping`, `shadows_to_ijk` |
+| Show a result | `Layer`, `SEGMENTS`, `LiveMaps`, `boundary_mesh`, `coronal_slab`, `uncertainty_bands` |
+| Help a person to correct it | `locate`, `Place`, `least_certain`, `pins_in_force`, `compare` |
+| Keep it in a scene, or send it to another process | `pack_result`, `pack_corrections`, `unpack_result` |
+| Open and write folders | `open_folder`, `export_result`, `export_shadows`, `export_training_case` |
+| Word an error in its own terms | `Option`, with `ShadowLayerError.worded` |
+
+Each name is imported on first use. So a window loads no file reader and no ONNX Runtime, and a worker no SciPy.
+
+Example:
+    >>> from shadowlayer import viewer_api
+    >>> text = viewer_api.pack_result(result)
+    >>> corrected = result.pinned(1, (20.0, 6.0, 48.0))
+    >>> again = viewer_api.unpack_result(text, viewer_api.pack_corrections(corrected))
+    >>> again.measurements == corrected.measurements
+    True
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from shadowlayer.core.labels import Layer as Layer
+    from shadowlayer.corrections.live_maps import LiveMaps as LiveMaps
+    from shadowlayer.errors import Option as Option
+    from shadowlayer.layers.reading import Place as Place
+    from shadowlayer.layers.reading import least_certain as least_certain
+    from shadowlayer.layers.reading import locate as locate
+    from shadowlayer.layers.reading import pins_in_force as pins_in_force
+    from shadowlayer.viewer.comparison import compare as compare
+    from shadowlayer.viewer.display import SEGMENTS as SEGMENTS
+    from shadowlayer.viewer.display import boundary_mesh as boundary_mesh
+    from shadowlayer.viewer.display import coronal_slab as coronal_slab
+    from shadowlayer.viewer.display import uncertainty_bands as uncertainty_bands
+    from shadowlayer.viewer.folders import export_result as export_result
+    from shadowlayer.viewer.folders import export_shadows as export_shadows
+    from shadowlayer.viewer.folders import export_training_case as export_training_case
+    from shadowlayer.viewer.folders import open_folder as open_folder
+    from shadowlayer.viewer.image import ViewerImage as ViewerImage
+    from shadowlayer.viewer.image import shadows_to_ijk as shadows_to_ijk
+    from shadowlayer.viewer.image import slice_order as slice_order
+    from shadowlayer.viewer.mapping import VoxelMapping as VoxelMapping
+    from shadowlayer.viewer.packing import pack_corrections as pack_corrections
+    from shadowlayer.viewer.packing import pack_result as pack_result
+    from shadowlayer.viewer.packing import unpack_result as unpack_result
+
+_NAMES = {
+    "core.labels": ("Layer",),
+    "corrections.live_maps": ("LiveMaps",),
+    "errors": ("Option",),
+    "layers.reading": ("Place", "least_certain", "locate", "pins_in_force"),
+    "viewer.comparison": ("compare",),
+    "viewer.display": ("SEGMENTS", "boundary_mesh", "coronal_slab", "uncertainty_bands"),
+    "viewer.folders": ("export_result", "export_shadows", "export_training_case", "open_folder"),
+    "viewer.image": ("ViewerImage", "shadows_to_ijk", "slice_order"),
+    "viewer.mapping": ("VoxelMapping",),
+    "viewer.packing": ("pack_corrections", "pack_result", "unpack_result"),
+}
+_MODULES = {name: module for module, names in _NAMES.items() for name in names}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _MODULES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f"shadowlayer.{_MODULES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return sorted(_MODULES)
