@@ -20,7 +20,7 @@ def test_a_scene_reopens_as_it_was_saved_and_can_be_corrected_further(released, 
     assert review.result.corrections == shadowlayer.load_result(saved).corrections
     for name, segments in (
         ("layers", review.maps.layers),
-        ("fibroglandular", review.maps.gland),
+        ("fibroglandular", review.maps.fibroglandular),
         ("excluded", review.maps.excluded),
     ):
         assert np.array_equal(hands.labels_in(segments.node, review.volume), read_array(saved / f"{name}.seg.nrrd"))

@@ -50,7 +50,8 @@ def test_edits_are_taken_in_before_a_pin_and_can_be_undone(review, hands, overla
     automatic = review.result
     hands.paint(review.maps.layers.node, "fat", review.volume, BOX, overlap=overlap)
     assert review.has_edits
-    assert "lack your edits" in "".join(review.nodes.find("measurements").GetCellText(row, 1) for row in range(18))
+    table = review.nodes.find("measurements")
+    assert "lack your edits" in "".join(table.GetCellText(row, 1) for row in range(table.GetNumberOfRows()))
     review.add_pins([Pin.at(3, (30, 40, 70))])
     assert (review.result.labels()[BOX] == 1).all()
     assert review.result.measurements.density_percent < automatic.measurements.density_percent

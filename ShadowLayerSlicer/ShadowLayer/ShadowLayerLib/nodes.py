@@ -12,38 +12,70 @@ _ROLE = "ShadowLayer.role"
 
 
 def source_of(node: Any) -> Any:
-    """The volume that a node was made from, or else the node itself."""
+    """Follow one of the module's nodes back to its scan.
+
+    Args:
+        node: Any node, or None.
+
+    Returns:
+        The volume that it was made from, or else the node itself.
+    """
     return (node.GetNodeReference(SOURCE) or node) if node else None
 
 
 def own_nodes(role: str | None = None) -> Iterator[Any]:
+    """Find the nodes that the module made, for all scans.
+
+    Args:
+        role: Only those with this role.
+
+    Returns:
+        The nodes.
+    """
     scene = slicer.mrmlScene
     nodes = [scene.GetNthNode(index) for index in range(scene.GetNumberOfNodes())]
     return (node for node in nodes if node.GetAttribute(_ROLE) and role in (None, node.GetAttribute(_ROLE)))
 
 
 def is_own(node: Any) -> bool:
+    """Say whether the module made `node`, which may be None."""
     return bool(node and node.GetAttribute(_ROLE))
 
 
 class Nodes:
-    """Each node has a role. One that a person deleted is made again when it is next needed."""
+    """The nodes of one scan. Each has a role, and one that a person deleted is made again when it is next needed.
+
+    Args:
+        volume: The scan's volume node.
+    """
 
     def __init__(self, volume: Any) -> None:
         self.volume = volume
         self._by_role = {node.GetAttribute(_ROLE): node for node in own_nodes() if source_of(node) is volume}
 
     def find(self, role: str) -> Any:
+        """Get the node of a `role`, or None if the scene has none."""
         node = self._by_role.get(role)
         return node if node and slicer.mrmlScene.IsNodePresent(node) else None
 
     def all(self) -> list[Any]:
+        """List those that are in the scene."""
         return [node for role in self._by_role if (node := self.find(role))]
 
     def need(
         self, role: str, class_name: str, set_up: Callable[[Any], None] | None = None, *, is_transient: bool = False
     ) -> Any:
-        """The node of a role. A transient one is only drawn: it is neither listed nor saved."""
+        """Get the node of a role, and make it if it is missing.
+
+        Args:
+            role: Which of the scan's nodes it is.
+            class_name: Its MRML class.
+            set_up: Called with a node that was just made.
+            is_transient: Whether it is only drawn, and neither listed nor saved.
+
+        Returns:
+            The node.
+        """
         if node := self.find(role):
             return node
         scene = slicer.mrmlScene
@@ -64,6 +96,7 @@ class Nodes:
         return node
 
     def disown(self) -> None:
+        """Turn them all into ordinary, hidden nodes."""
         for node in self.all():
             node.RemoveAttribute(_ROLE)
             node.SetNodeReferenceID(SOURCE, None)

@@ -7,6 +7,11 @@ from ShadowLayerLib import RESOURCES
 
 
 def ensure_packages() -> None:
+    """Offer to install any package of `requirements.txt` that is missing.
+
+    Raises:
+        ShadowLayerError: If Slicer is too old, the person declines, or pip fails.
+    """
     try:
         from slicer import packaging
     except ImportError as error:

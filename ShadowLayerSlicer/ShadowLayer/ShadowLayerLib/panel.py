@@ -25,6 +25,12 @@ _ERROR_STYLE = "color: #ffffff; background: #b3261e; padding: 6px; border-radius
 
 
 class Panel(Listener, VTKObservationMixin):
+    """The widgets and the keys, and what each does.
+
+    Args:
+        logic: Does the work. The panel becomes its listener.
+    """
+
     def __init__(self, logic: ShadowLayerLogic) -> None:
         VTKObservationMixin.__init__(self)
         self.logic = logic
@@ -50,6 +56,7 @@ class Panel(Listener, VTKObservationMixin):
     # What Slicer calls.
 
     def enter(self) -> None:
+        """Switch the keys on, and take in any edits from Segment Editor."""
         self._is_entered = True
         for shortcut in self._shortcuts:
             shortcut.enabled = True
@@ -63,12 +70,14 @@ class Panel(Listener, VTKObservationMixin):
                     self.review.take_edits()
 
     def exit(self) -> None:
+        """Switch the keys and the mouse tool off."""
         self._is_entered = False
         self.choose_boundary(0)
         for shortcut in self._shortcuts:
             shortcut.enabled = False
 
     def close(self) -> None:
+        """Let go of the scene and the main window."""
         self.exit()
         self.logic.listener = Listener()
         for observer in (self, self._findings_watch):
@@ -82,6 +91,11 @@ class Panel(Listener, VTKObservationMixin):
     # What the logic calls.
 
     def changed(self, volume: Any) -> None:
+        """Show the result and the buttons anew.
+
+        Args:
+            volume: The node whose result has changed, or None.
+        """
         if volume and volume is self.volume:
             review = self.logic.loaded_review(volume)
             if review is not self.review:
@@ -96,10 +110,22 @@ class Panel(Listener, VTKObservationMixin):
         self._show_state()
 
     def progressed(self, step: str, done: float) -> None:
+        """Move the progress bar.
+
+        Args:
+            step: The name to show on it.
+            done: From 0 to 1.
+        """
         self.ui.progressBar.format = f"{step}  %p%" if done else step
         self.ui.progressBar.value = round(100 * done)
 
     def finished(self, task: str, volume: Any) -> None:
+        """Bring finished work into the views.
+
+        Args:
+            task: One of `tasks.TASKS`, or `"open"`.
+            volume: The volume node.
+        """
         if task == "open":
             self.select(volume)
         if volume is not self.volume:  # The person has gone on to another scan, which must stay as it is shown.
@@ -114,6 +140,12 @@ class Panel(Listener, VTKObservationMixin):
             views.face_surfaces(self.review)
 
     def told(self, message: str, *, is_error: bool = False) -> None:
+        """Show a message, and log it.
+
+        Args:
+            message: Whole sentences. An empty one clears the last.
+            is_error: Whether to show it in red.
+        """
         if message:
             super().told(message, is_error=is_error)
         self.ui.messageLabel.text = message
@@ -121,6 +153,11 @@ class Panel(Listener, VTKObservationMixin):
         self.ui.messageLabel.setStyleSheet(_ERROR_STYLE if is_error else "")
 
     def failed(self, error: ShadowLayerError) -> None:
+        """Show an error, and open the options if one of them would mend it.
+
+        Args:
+            error: What went wrong.
+        """
         super().failed(error)
         if error.options:
             self.ui.optionsSection.collapsed = False
@@ -128,6 +165,11 @@ class Panel(Listener, VTKObservationMixin):
     # What the person does.
 
     def select(self, volume: Any) -> None:
+        """Make a scan the one that the panel and the views show.
+
+        Args:
+            volume: Its volume node, any node that was made from that, or None.
+        """
         volume = source_of(volume)
         if volume is not self.volume:
             self.choose_boundary(0)
@@ -147,7 +189,11 @@ class Panel(Listener, VTKObservationMixin):
         self._show_state()
 
     def choose_boundary(self, boundary: int) -> None:
-        """Start correcting boundary 1, 2 or 3, or with 0 stop."""
+        """Start or stop correcting with the mouse.
+
+        Args:
+            boundary: 1, 2 or 3; or 0 to stop.
+        """
         if boundary and self.review:
             slicer.app.applicationLogic().GetInteractionNode().SwitchToViewTransformMode()
             self.ui.layersBox.checked = True

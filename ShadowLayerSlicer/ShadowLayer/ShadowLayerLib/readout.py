@@ -12,6 +12,13 @@ _NO_PLACE = "Point at the scan to read its layer and depth."
 
 
 def show_figures(ui: Any, review: Review, previewed: Result | None = None) -> None:
+    """Show the density, its interval, the warnings and all other figures.
+
+    Args:
+        ui: The panel's widgets.
+        review: The result in the scene.
+        previewed: Shown in place of the review's own result, during a drag.
+    """
     result = previewed or review.result
     warnings = [wording.OTHER_IMAGE] * review.has_other_image + list(result.measurements.warnings)
     ui.densityLabel.text = f"Density {wording.density(result)}"
@@ -43,6 +50,12 @@ def show_offer(ui: Any, review: Review) -> None:
 
 
 def show_findings(ui: Any, review: Review | None) -> None:
+    """List the findings in the panel and in their table.
+
+    Args:
+        ui: The panel's widgets.
+        review: The result in the scene, or None.
+    """
     found = findings.findings_in(review) if review else []
     ui.findingsLabel.text = "\n".join(f"{label}: {wording.describe_place(place)}" for label, place in found)
     ui.findingsLabel.visible = bool(found)
@@ -51,6 +64,13 @@ def show_findings(ui: Any, review: Review | None) -> None:
 
 
 def show_cursor(ui: Any, review: Review, crosshair: Any) -> None:
+    """Show the layer and the depth under the cursor.
+
+    Args:
+        ui: The panel's widgets.
+        review: The result in the scene.
+        crosshair: Slicer's crosshair node.
+    """
     world = [0.0] * 3
     view = crosshair.GetCursorPositionXYZ([0.0] * 3)
     is_known = crosshair.GetCursorPositionRAS(world) and not views.shows_slab(review, view)

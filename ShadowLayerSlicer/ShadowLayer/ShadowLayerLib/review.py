@@ -74,7 +74,17 @@ class Review(VTKObservationMixin):
 
     @staticmethod
     def stored_step(volume: Any) -> Step | None:
-        """What a reopened scene holds for a volume."""
+        """Read what a reopened scene holds for a volume.
+
+        Args:
+            volume: The volume node.
+
+        Returns:
+            Its step, or None if it has no result.
+
+        Raises:
+            ShadowLayerError: If the stored result is damaged.
+        """
         nodes = Nodes(volume)
         stored = nodes.find(RESULT_ROLE)
         corrections = nodes.find("corrections")
@@ -92,10 +102,12 @@ class Review(VTKObservationMixin):
 
     @property
     def result(self) -> Result:
+        """The current result."""
         return self.step.result
 
     @property
     def has_edits(self) -> bool:
+        """Whether edits from Segment Editor are still to be taken in."""
         return self.maps.are_edited
 
     @property
@@ -105,14 +117,17 @@ class Review(VTKObservationMixin):
 
     @property
     def can_undo(self) -> bool:
+        """Whether there is a step to go back to."""
         return bool(self._done) or self.has_edits
 
     @property
     def can_redo(self) -> bool:
+        """Whether there is an undone step to return to."""
         return bool(self._undone) and not self.has_edits
 
     @property
     def patient(self) -> str:
+        """The key that the person gave for training cases. It is saved with the scene."""
         return self._stored().GetAttribute(_PATIENT) or ""
 
     @patient.setter
@@ -125,6 +140,7 @@ class Review(VTKObservationMixin):
         return (self._stored().GetAttribute(_KNOWN) or "").split()
 
     def remember_corrections(self) -> None:
+        """Add the current corrections to `known_corrections`."""
         self._stored().SetAttribute(_KNOWN, " ".join({*self.known_corrections, self.result.corrections.digest}))
 
     def start(self) -> None:
@@ -135,17 +151,32 @@ class Review(VTKObservationMixin):
             self._draw()
 
     def add_pins(self, pins: Iterable[Pin], *, without: Pin | None = None) -> None:
+        """Change the pins, as one step.
+
+        Args:
+            pins: The new ones.
+            without: One to remove.
+        """
         self.take_edits()
         self.go_to(replace(self.step, result=self._with_pins(pins, without)))
 
     def preview_pins(self, pins: Iterable[Pin], *, without: Pin | None = None) -> Result:
-        """Show what `add_pins` would give, during a drag. The result itself stays as it is."""
+        """Show what `add_pins` would give, during a drag. The result itself stays as it is.
+
+        Args:
+            pins: The new ones.
+            without: One to remove.
+
+        Returns:
+            What is shown.
+        """
         self.take_edits()
         previewed = self._with_pins(pins, without)
         self._draw(replace(self.step, result=previewed))
         return previewed
 
     def end_preview(self) -> None:
+        """Show the result itself again."""
         if self._drawn is not self.step:
             self._draw()
 
@@ -155,11 +186,13 @@ class Review(VTKObservationMixin):
         self._draw()
 
     def clear_corrections(self) -> None:
+        """Remove all pins and paint, as one step."""
         self.take_edits()
         if self.result.corrections:
             self.go_to(replace(self.step, result=self.result.automatic))
 
     def take_edits(self) -> None:
+        """Take any edits from Segment Editor into the result, as one step."""
         if not self.has_edits:
             return
         edited, notes = self.maps.with_edits(self.result, self.placement)
@@ -170,7 +203,12 @@ class Review(VTKObservationMixin):
             self.go_to(replace(self.step, result=edited), note=note)
 
     def go_to(self, step: Step, *, note: str = "") -> None:
-        """Make `step` the current one, in a way that can be undone. Take edits first."""
+        """Move to a new step, in a way that can be undone. Take edits first.
+
+        Args:
+            step: The new one.
+            note: What to tell the person.
+        """
         self._done = [*self._done[1 - _UNDO_STEPS :], self.step]
         self.step = step
         self._undone = []
@@ -209,12 +247,15 @@ class Review(VTKObservationMixin):
         self._on_change("")
 
     def undo(self) -> None:
+        """Go back one step."""
         self._move(from_done=True)
 
     def redo(self) -> None:
+        """Return to the step that was last undone."""
         self._move(from_done=False)
 
     def close(self) -> None:
+        """Stop watching the nodes. They stay in the scene."""
         for observer in (self, *self.maps.all):
             observer.removeObservers()
 

@@ -13,9 +13,12 @@ from ShadowLayerLib.segment_images import LABELMAP, array_of, oriented_image
 
 @dataclass(frozen=True, eq=False)
 class Edited:
-    """Attributes:
-    labels: The map as it now stands, in the file's order.
-    added: Where the segments lie that a person added; None if there are none.
+    """A segmentation as a person left it.
+
+    Attributes:
+        labels: `uint8`: the map as it now stands, in the file's order.
+        added: 1 in the segments that the person added; None if there are none.
+        added_names: The names of those segments.
     """
 
     labels: np.ndarray
@@ -26,7 +29,17 @@ class Edited:
 def read_edited(
     segmentation: Any, label_of: Mapping[str, int], placement: Placement, unedited: Callable[[], np.ndarray]
 ) -> Edited:
-    """Segment Editor may have cropped the map, resampled it, split it into overlapping ones or renumbered it."""
+    """Read a segmentation that Segment Editor may have cropped, resampled, renumbered or split into several maps.
+
+    Args:
+        segmentation: The `vtkSegmentation`.
+        label_of: The label of each of its own segments, by segment ID.
+        placement: Where the result lies.
+        unedited: Draws the map as it was. It is called only where segments overlap or were added.
+
+    Returns:
+        What it holds now.
+    """
     segmentation.CreateRepresentation(LABELMAP)
     added_keys = [key for key in segmentation.GetSegmentIDs() if key not in label_of]
     labels, added = (np.zeros(placement.dimensions[::-1], np.uint8) for _ in range(2))

@@ -12,6 +12,14 @@ LABELMAP = "Binary labelmap"
 
 
 def oriented_image(placement: Placement) -> Any:
+    """Make an image on the volume's grid.
+
+    Args:
+        placement: Where the result lies.
+
+    Returns:
+        A `vtkOrientedImageData` without voxels.
+    """
     image = slicer.vtkOrientedImageData()
     image.SetDimensions(placement.dimensions)
     image.SetImageToWorldMatrix(slicer.util.vtkMatrixFromArray(placement.ijk_to_ras))
@@ -19,4 +27,5 @@ def oriented_image(placement: Placement) -> Any:
 
 
 def array_of(image: Any) -> np.ndarray:
+    """View the voxels of a VTK `image` as a (k, j, i) array."""
     return vtk_to_numpy(image.GetPointData().GetScalars()).reshape(image.GetDimensions()[::-1])

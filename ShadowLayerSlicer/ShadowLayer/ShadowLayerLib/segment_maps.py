@@ -18,7 +18,16 @@ _EDIT_EVENTS = ("SourceRepresentationModified", "SegmentAdded", "SegmentRemoved"
 
 
 class SegmentMap(VTKObservationMixin):
-    """One segmentation whose segments share one label map on the volume's grid. Segment n has the label n + 1."""
+    """One segmentation whose segments share one label map on the volume's grid.
+
+    Args:
+        nodes: The scan's nodes.
+        role: Which of them it is.
+        segments: One of `viewer_api.SEGMENTS`. The first has the label 1.
+        on_edit: Called at a person's first edit since it was drawn.
+        fill: Its opacity in the slice views, from 0 to 1.
+        outline: Whether its segments are outlined there.
+    """
 
     def __init__(
         self,
@@ -43,17 +52,30 @@ class SegmentMap(VTKObservationMixin):
 
     @property
     def node(self) -> Any:
+        """The segmentation node, or None if the scene has none."""
         return self._nodes.find(self._role)
 
     @contextmanager
     def anew(self, placement: Placement) -> Iterator[np.ndarray]:
-        """An array in the file's order, all of which is to be filled. It then replaces all content."""
+        """Replace all content.
+
+        Args:
+            placement: Where the result lies.
+
+        Yields:
+            A `uint8` array in the file's order, all of which is to be filled.
+        """
         image = oriented_image(placement)
         image.AllocateScalars(vtk.VTK_UNSIGNED_CHAR, 1)
         yield placement.in_file_order(array_of(image))
         self._replace(image, placement)
 
     def empty(self, placement: Placement) -> None:
+        """Replace all content by nothing, which takes no memory.
+
+        Args:
+            placement: Where the result lies.
+        """
         image = oriented_image(placement)
         image.SetExtent(0, -1, 0, -1, 0, -1)
         image.AllocateScalars(vtk.VTK_UNSIGNED_CHAR, 1)
@@ -86,11 +108,18 @@ class SegmentMap(VTKObservationMixin):
         self.is_edited = False
 
     def is_intact(self, placement: Placement) -> bool:
-        """Whether it is still just as it was drawn, but for changes made through `in_place`."""
+        """Say whether it is still as it was drawn at `placement`, but for changes made through `in_place`."""
         return bool(self.node) and not self.is_edited and self._image().GetDimensions() == placement.dimensions
 
     def plain_array(self, placement: Placement) -> np.ndarray | None:
-        """The label map's own memory in the file's order, if the segmentation has just the form that `anew` gives."""
+        """View the label map of a reopened scene.
+
+        Args:
+            placement: Where the result lies.
+
+        Returns:
+            Its own memory in the file's order; None unless it has just the form that `anew` gives.
+        """
         if not self.node or self.node.GetTransformNodeID() != placement.transform_id:
             return None
         segmentation = self.node.GetSegmentation()
@@ -109,11 +138,27 @@ class SegmentMap(VTKObservationMixin):
 
     @contextmanager
     def in_place(self, placement: Placement) -> Iterator[np.ndarray]:
-        """The label map's own memory, in the file's order."""
+        """Change the content, without that counting as a person's edit.
+
+        Args:
+            placement: Where the result lies.
+
+        Yields:
+            The label map's own memory, in the file's order.
+        """
         with self._writing(self.node):
             yield placement.in_file_order(array_of(self._image()))
 
     def read(self, placement: Placement, unedited: Callable[[], np.ndarray]) -> Edited:
+        """Read the map back after a person's edits.
+
+        Args:
+            placement: Where the result lies.
+            unedited: Draws the map as it was.
+
+        Returns:
+            What it holds now.
+        """
         return read_edited(self.node.GetSegmentation(), self._label_of, placement, unedited)
 
     def _image(self) -> Any:

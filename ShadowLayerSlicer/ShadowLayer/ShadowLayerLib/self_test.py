@@ -14,6 +14,11 @@ _PATIENCE_S = 300
 
 
 def run(test: unittest.TestCase) -> None:
+    """Parse the sample, pin a boundary and undo that.
+
+    Args:
+        test: Its assertions are used.
+    """
     logic = ShadowLayerLogic()
     try:
         volume = logic.load_sample()

@@ -16,13 +16,20 @@ FREE_ROLE = "shadow-free estimate"
 
 
 def browser_of(volume: Any) -> Any:
-    """The sequence browser that plays a clip through this node, if one does."""
+    """Find the sequence browser that plays a clip through the node `volume`, or None."""
     browsers = slicer.util.getNodesByClass("vtkMRMLSequenceBrowserNode")
     return next((browser for browser in browsers if browser.IsProxyNodeID(volume.GetID())), None)
 
 
 def clip_frames(volume: Any) -> np.ndarray | None:
-    """All frames of the 2D clip that a node plays; None if it plays none."""
+    """Collect the frames of a 2D clip.
+
+    Args:
+        volume: The node that plays it.
+
+    Returns:
+        (frames, j, i), with a last axis of colours if they have any; None if the node plays no clip.
+    """
     browser = browser_of(volume)
     if not browser or len(voxels_of(volume)) > 1:
         return None
@@ -32,6 +39,14 @@ def clip_frames(volume: Any) -> np.ndarray | None:
 
 
 def draw_shadows(volume: Any, folder: Path, outcome: dict[str, Any], *, is_clip: bool) -> None:
+    """Show the three images of the shadows task as nodes.
+
+    Args:
+        volume: The volume node.
+        folder: The job's folder.
+        outcome: What the task returned.
+        is_clip: Whether the images are to play along with a clip.
+    """
     nodes = Nodes(volume)
     to_ijk = np.array(outcome["to_ijk"])
     images = [
@@ -72,11 +87,17 @@ def _play_along(nodes: Nodes, role: str, frames: np.ndarray) -> None:
 
 
 def has_shadows(volume: Any) -> bool:
+    """Say whether the scene holds shadows of the node `volume`, which may be None."""
     return bool(volume and Nodes(volume).find(LOST_ROLE))
 
 
 def show_shadows(volume: Any, choice: int) -> None:
-    """0 shows the image alone, 1 its shadows over it, and 2 the estimate without them."""
+    """Choose what the slice views show of the shadows.
+
+    Args:
+        volume: The volume node.
+        choice: 0 for the image alone, 1 for its shadows over it, and 2 for the estimate without them.
+    """
     nodes = Nodes(volume)
     lost, mask, free = (nodes.find(role) for role in (LOST_ROLE, MASK_ROLE, FREE_ROLE))
     for widget in views.slice_widgets():

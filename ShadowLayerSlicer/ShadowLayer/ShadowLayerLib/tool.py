@@ -57,6 +57,12 @@ class CorrectionTool:
         self._timer.connect("timeout()", self._show_gesture)
 
     def start(self, review: Review, boundary: int) -> None:
+        """Take over the left button in every slice view.
+
+        Args:
+            review: The result in the scene.
+            boundary: 1, 2 or 3: the one to correct.
+        """
         self.stop()
         self._review = review
         self.boundary = boundary
@@ -75,7 +81,7 @@ class CorrectionTool:
                 self._tags[interactor, event] = interactor.AddObserver(event, observer, _BEFORE_SLICERS_OWN)
 
     def stop(self) -> None:
-        """A gesture that is under way is dropped."""
+        """Give the mouse back to Slicer, and drop a gesture that is under way."""
         self.drop_gesture()
         for (interactor, _), tag in self._tags.items():
             interactor.RemoveObserver(tag)
@@ -86,6 +92,7 @@ class CorrectionTool:
         self._tags = {}
 
     def drop_gesture(self) -> None:
+        """Forget a press that has not been released, and take back its preview."""
         if self._end_gesture() and self._review:
             self._review.end_preview()
 

@@ -23,6 +23,8 @@ _FAINTEST_SHADOW = 0.25  # The least share of lost brightness that is shown.
 
 @dataclass(frozen=True)
 class Shown:
+    """The panel's choices under Show. `overlay` is one of `OVERLAYS`."""
+
     layers: bool = True
     fibroglandular: bool = True
     surfaces: bool = True
@@ -31,12 +33,17 @@ class Shown:
 
 
 def slice_widgets() -> Iterator[Any]:
+    """List the widgets of all slice views."""
     manager = slicer.app.layoutManager()
     return (manager.sliceWidget(name) for name in (manager.sliceViewNames() if manager else ()))
 
 
 def show_volume(volume: Any) -> None:
-    """Put a volume in the slice views, and take away all that was made from any other."""
+    """Put a volume in the slice views, and take away all that was made from any other.
+
+    Args:
+        volume: The volume node, or None.
+    """
     for node in own_nodes():
         if source_of(node) is not volume and node.IsA("vtkMRMLDisplayableNode") and not node.IsA("vtkMRMLVolumeNode"):
             node.SetDisplayVisibility(False)
@@ -52,7 +59,11 @@ def show_volume(volume: Any) -> None:
 
 
 def face_volume(volume: Any) -> None:
-    """Turn each slice view to the nearest of the volume's own planes, as an oblique image needs."""
+    """Turn each slice view to the nearest of a volume's own planes, as an oblique image needs.
+
+    Args:
+        volume: The volume node.
+    """
     parent = volume.GetParentTransformNode()
     if parent is None or parent.IsTransformToWorldLinear():
         for widget in slice_widgets():
@@ -60,7 +71,11 @@ def face_volume(volume: Any) -> None:
 
 
 def face_surfaces(review: Review) -> None:
-    """From the side and a little above. Seen from the skin, the first surface would hide the other two."""
+    """Look at the surfaces from the side and a little above. From the skin, the first would hide the other two.
+
+    Args:
+        review: The result in the scene.
+    """
     extent_mm = review.result.scan.extent_mm
     middle, sweep, depth, lateral = review.placement.to_world(extent_mm / 2 + np.eye(4, 3, -1))
     eye = middle - extent_mm.max() * (1.9 * (sweep - middle) + 0.45 * (depth - middle) + 0.7 * (lateral - middle))
@@ -73,7 +88,12 @@ def face_surfaces(review: Review) -> None:
 
 
 def show_segments(review: Review, shown: Shown) -> None:
-    """All that is quick to show."""
+    """Show or hide the segmentations, the surfaces and the pins, which is quick.
+
+    Args:
+        review: The result in the scene.
+        shown: What the person has chosen to see.
+    """
     wanted = dict.fromkeys(drawings.SURFACE_ROLES, shown.surfaces) | {"fibroglandular": shown.fibroglandular}
     transient = (*drawings.PIN_ROLES, drawings.STROKE_ROLE, drawings.MARK_ROLE)
     wanted |= dict.fromkeys(("layers", "painted out", *transient), shown.layers)
@@ -83,7 +103,12 @@ def show_segments(review: Review, shown: Shown) -> None:
 
 
 def show_images(review: Review, shown: Shown) -> None:
-    """The overlay and the slab, which are made only when they are wanted, since they take a while."""
+    """Show or hide the overlay and the slab. They take a while, so they are made only when they are wanted.
+
+    Args:
+        review: The result in the scene.
+        shown: What the person has chosen to see.
+    """
     overlay = _overlay(review, shown.overlay) if shown.overlay else None
     has_slab = shown.slab and not review.result.scan.is_2d and review.placement.fits(review.volume)
     slab, coronal = (_slab(review), _coronal_view(review)) if has_slab else (None, None)
@@ -111,12 +136,18 @@ def show_images(review: Review, shown: Shown) -> None:
 
 
 def shows_slab(review: Review, view: Any) -> bool:
+    """Say whether the slice node `view` shows the coronal slab of `review`."""
     slab = review.nodes.find(SLAB_ROLE)
     composites = (widget.mrmlSliceCompositeNode() for widget in slice_widgets() if widget.mrmlSliceNode() is view)
     return bool(slab) and any(composite.GetBackgroundVolumeID() == slab.GetID() for composite in composites)
 
 
 def jump_to(world: np.ndarray) -> None:
+    """Bring a point into every slice view.
+
+    Args:
+        world: (3,) in world RAS.
+    """
     for widget in slice_widgets():
         view = widget.mrmlSliceNode()
         view.JumpSliceByOffsetting(*world)
@@ -126,7 +157,11 @@ def jump_to(world: np.ndarray) -> None:
 
 
 def colour_shadows(volume: Any) -> None:
-    """Of a volume that holds the share of the brightness that is lost."""
+    """Colour shadows blue.
+
+    Args:
+        volume: A node that holds the share of the brightness that is lost.
+    """
     drawings.colour_overlay(volume, "Blue", (-1.0, 0.7), (_FAINTEST_SHADOW, 1.0))
 
 

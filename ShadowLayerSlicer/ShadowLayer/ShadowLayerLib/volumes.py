@@ -24,7 +24,17 @@ def has_image(volume: Any) -> bool:
 
 
 def voxels_of(volume: Any) -> np.ndarray:
-    """(k, j, i), with a last axis of colours if it has any. It is the node's own memory."""
+    """View a node's own memory.
+
+    Args:
+        volume: The volume node.
+
+    Returns:
+        (k, j, i), with a last axis of colours if it has any.
+
+    Raises:
+        ShadowLayerError: If it holds no image.
+    """
     if not has_image(volume):
         raise ShadowLayerError(f"{volume.GetName()} holds no image")
     image = volume.GetImageData()
@@ -33,7 +43,15 @@ def voxels_of(volume: Any) -> np.ndarray:
 
 
 def fingerprint(volume: Any, *, flipped: bool = False) -> int:
-    """Of a sample of the voxels: enough to notice a filter, or another frame of a clip."""
+    """Checksum a sample of the voxels, which is enough to notice a filter or another frame of a clip.
+
+    Args:
+        volume: The volume node.
+        flipped: Take the slices in reverse.
+
+    Returns:
+        A CRC-32, or 0 without an image. Scenes store it.
+    """
     if not has_image(volume):
         return 0
     slices = voxels_of(volume).reshape(volume.GetImageData().GetDimensions()[2], -1)
@@ -41,6 +59,7 @@ def fingerprint(volume: Any, *, flipped: bool = False) -> int:
 
 
 def ijk_to_ras(volume: Any) -> np.ndarray:
+    """Get the 4 x 4 matrix of the node `volume`, without its transform."""
     matrix = vtk.vtkMatrix4x4()
     volume.GetIJKToRASMatrix(matrix)
     return slicer.util.arrayFromVTKMatrix(matrix)
@@ -52,13 +71,32 @@ def applied(matrix: np.ndarray, points: ArrayLike) -> np.ndarray:
 
 
 def transformed(points: np.ndarray, source: Any, target: Any) -> np.ndarray:
-    """(n, 3) points from under one transform node to under another. None is the world."""
+    """Bring points from under one transform node to under another.
+
+    Args:
+        points: (n, 3) in RAS.
+        source: The first node, or None for the world.
+        target: The second, or None.
+
+    Returns:
+        (n, 3) in RAS.
+    """
     transform = vtk.vtkGeneralTransform()
     slicer.vtkMRMLTransformNode.GetTransformBetweenNodes(source, target, transform)
     return np.array([transform.TransformPoint(point) for point in points.tolist()]).reshape(-1, 3)
 
 
 def describe(volume: Any, *, was_flipped: bool = False, is_clip: bool = False) -> ViewerImage:
+    """Gather what the child process needs to know of a node.
+
+    Args:
+        volume: The volume node.
+        was_flipped: Whether its last result found its slices reversed.
+        is_clip: Whether the frames of its clip are sent in place of its voxels.
+
+    Returns:
+        All but the voxels.
+    """
     matrix = ijk_to_ras(volume)
     parent = volume.GetParentTransformNode()
     steps = applied(matrix, np.eye(4, 3, -1))
@@ -68,7 +106,7 @@ def describe(volume: Any, *, was_flipped: bool = False, is_clip: bool = False) -
     file = None if is_clip else source_file(volume)
     return ViewerImage(
         name=volume.GetName(),
-        file=file and str(file),
+        file=str(file) if file else None,
         ijk_to_ras=matrix.tolist(),
         spacing_mm=np.linalg.norm(steps[1:] - steps[0], axis=1).round(9).tolist(),
         probe_radius_mm=None if is_linear else _probe_radius_mm(volume),
@@ -101,7 +139,14 @@ def _probe_radius_mm(volume: Any) -> float | None:
 
 
 def source_file(volume: Any) -> Path | None:
-    """The DICOM file that the node came from, or the first of them; or else the file that it is stored in."""
+    """Find the file that a node came from.
+
+    Args:
+        volume: The volume node.
+
+    Returns:
+        Its DICOM file, or the first of them; or else the file that it is stored in; or None.
+    """
     hierarchy = slicer.mrmlScene.GetSubjectHierarchyNode()
     uid_name = slicer.vtkMRMLSubjectHierarchyConstants.GetDICOMInstanceUIDName()
     item = hierarchy.GetItemByDataNode(volume)
