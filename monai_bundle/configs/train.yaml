@@ -88,8 +88,52 @@ lr_scheduler:
   cycle_momentum: false
 
 train:
+  # Each slice of a sample passes through these. Add, drop or reorder any; `kinds` limits one to those kinds of `shares`.
+  slice_transforms:
+    - {_target_: shadowlayer_monai.transforms.crops.RandCropResized, keys: image, spatial_size: 160, stretch: 0.35}
+    # Anatomy
+    - {_target_: shadowlayer_monai.transforms.anatomy.RandRecedeGlandd, keys: image, prob: 0.6, kinds: [panorama]}
+    - {_target_: shadowlayer_monai.transforms.anatomy.RandRecedeGlandd, keys: image, prob: 0.05, kinds: [pictures]}
+    - _target_: shadowlayer_monai.transforms.grafts.RandGraftd
+      keys: image
+      prob: 1.0
+      kinds: [graft]
+      pictures: $@corpus.pictures()
+      new_gland: 0.5
+    - _target_: shadowlayer_monai.transforms.grafts.RandGraftd
+      keys: image
+      prob: 0.5
+      kinds: [whole_breast]
+      pictures: $@corpus.pictures()
+      new_gland: 1.0
+    - {_target_: shadowlayer_monai.transforms.artefacts.RandHazed, keys: image, prob: 1.0, kinds: [panorama]}
+    - {_target_: shadowlayer_monai.transforms.anatomy.RandImplantd, keys: image, prob: 0.04}
+    - {_target_: shadowlayer_monai.transforms.anatomy.RandGeld, keys: image, prob: 0.15}
+    - {_target_: shadowlayer_monai.transforms.anatomy.RandShadowingMassd, keys: image, prob: 0.07}
+    - {_target_: shadowlayer_monai.transforms.artefacts.RandNoTissued, keys: image, prob: 0.02, kinds: [volume]}
+    # Artefacts
+    - {_target_: shadowlayer_monai.transforms.appearance.RandAdaptiveGaind, keys: image, prob: 0.25}
+    - {_target_: shadowlayer_monai.transforms.appearance.RandLayerGaind, keys: image, prob: 0.3}
+    - {_target_: shadowlayer_monai.transforms.artefacts.RandFasciad, keys: image, prob: 0.3}
+    - {_target_: shadowlayer_monai.transforms.artefacts.RandSeptad, keys: image, prob: 0.5, kinds: [panorama]}
+    - {_target_: shadowlayer_monai.transforms.artefacts.RandShadowBandd, keys: image, prob: 0.3}
+    - {_target_: shadowlayer_monai.transforms.artefacts.RandStreaksd, keys: image, prob: 0.25}
+    - {_target_: shadowlayer_monai.transforms.artefacts.RandSkinLinesd, keys: image, prob: 0.25}
+    - {_target_: shadowlayer_monai.transforms.artefacts.RandLoseContactd, keys: image, prob: 0.07}
+    - {_target_: shadowlayer_monai.transforms.artefacts.RandGhostd, keys: image, prob: 0.15}
+    - {_target_: shadowlayer_monai.transforms.artefacts.RandCalipersd, keys: image, prob: 0.08}
+    # The scanner's settings
+    - {_target_: shadowlayer_monai.transforms.appearance.RandSharpnessd, keys: image, prob: 0.7}
+    - {_target_: shadowlayer_monai.transforms.appearance.RandGreyMapd, keys: image, prob: 0.3}
+    - {_target_: shadowlayer_monai.transforms.appearance.RandGaind, keys: image, prob: 1.0}
+    - {_target_: shadowlayer_monai.transforms.appearance.RandSpeckled, keys: image, prob: 0.2}
+    - {_target_: shadowlayer_monai.transforms.artefacts.RandCutShortd, keys: image, prob: 0.25}
+    - {_target_: shadowlayer_monai.transforms.artefacts.RandCutShortd, keys: image, prob: 1.0, kinds: [strips]}
+    - {_target_: RandGaussianNoised, keys: image, prob: 0.3, std: 0.035}
   preprocessing:
-    _target_: shadowlayer_monai.transforms.sampling.RandLayerSlice
+    _target_: shadowlayer_monai.transforms.sampling.RandLayerSliced
+    keys: [image, label]
+    transform: {_target_: Compose, transforms: "@train::slice_transforms"}
     volumes: $@corpus.volumes()
     pictures: $@corpus.pictures()
     shares: "@shares"

@@ -1,7 +1,6 @@
-"""Hand-held pictures with traced boundaries. The format is described in the bundle's `recipe/README.md`."""
+"""2D images with traced boundaries. The format is described in the bundle's `recipe/README.md`."""
 
 import json
-from collections.abc import Collection
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -22,27 +21,51 @@ from shadowlayer_monai.data.label_files import fill_polygons
 _WEIGHTS = {"high": 1.0, "medium": 1.0, "low": 0.5}
 _FINENESS = 3
 _RESIZE_BLUR = 0.33
+"""The standard deviation, in pixels of the working grid, of the blur that resampling to it brings."""
+_CONTACT_SLACK = 0.02
+_PRESSED_SHARE = 0.75
 
 
 @dataclass(frozen=True)
 class Tracing:
-    """A picture and its entry in `labels.json`, whose coordinates are fractions of the width and the height."""
+    """A 2D image and its entry in `labels.json`, whose coordinates are fractions of the width and the height.
+
+    Attributes:
+        picture: The image's file.
+        spacing_mm: The width and the height of a pixel.
+        fold: Which fold of its set it belongs to.
+        labels: Its entry.
+    """
 
     picture: Path
-    pixel_mm: float
+    spacing_mm: tuple[float, float]
     fold: int
     labels: dict[str, Any]
 
     @property
+    def pixel_mm(self) -> float:
+        """The height of a pixel."""
+        return self.spacing_mm[1]
+
+    @property
     def mass_file(self) -> Path:
+        """Where the mask of its mass is, if it has one."""
         return self.picture.parent.parent / "masses" / self.picture.name
 
     def read(self) -> Scan:
+        """Read the image, as a `Scan` of one frame."""
         with naming(self.picture):
-            return read(self.picture, spacing=self.pixel_mm)
+            return read(self.picture, spacing=self.spacing_mm)
 
     def depths(self, columns: int) -> np.ndarray:
-        """(3, columns) as shares of the height: NaN where unknown, infinite where marked as below."""
+        """Interpolate the traced boundaries.
+
+        Args:
+            columns: The number of scan lines across the image.
+
+        Returns:
+            (3, columns) as shares of the height: NaN where unknown, infinite where marked as below.
+        """
         x = (np.arange(columns) + 0.5) / columns
         depths = np.full((3, columns), np.nan, np.float32)
         for depth, line in zip(depths, self.labels["boundaries"], strict=True):
@@ -60,6 +83,7 @@ class Tracing:
 
     @property
     def confident_lines(self) -> list[int]:
+        """The boundaries, from 0, that were traced with high or medium confidence."""
         return [index for index, word in enumerate(self.confidences) if word in ("high", "medium")]
 
     def case(self) -> Case:
@@ -69,13 +93,21 @@ class Tracing:
         boundaries_mm = self.depths(columns)[:, None] * np.float32(working.extent_mm[1])
         gland = self.labels["fibroglandular"]
         could_not_tell = not gland["polygons"] and gland["confidence"] == "low"
+        across = (np.arange(columns) + 0.5) / columns
+        start, stop = self.labels.get("contact", (0, 1))
+        is_traced = np.isfinite(boundaries_mm).any(axis=0)
+        is_off = (across < start - _CONTACT_SLACK) | (across > stop + _CONTACT_SLACK)
+        # The skin is not traced. It touches the probe in the middle of an image, and may fall away at the sides.
+        is_pressed = is_traced & (np.abs(across - 0.5) < _PRESSED_SHARE / 2)
         return Case(
             image=ndimage.gaussian_filter(working.image.astype(np.float32), _RESIZE_BLUR * _FINENESS, axes=(1, 2))
             .round()
             .astype(np.uint8),
             spacing_mm=working.spacing_mm,
             boundaries_mm=boundaries_mm,
-            contact=np.where(np.isfinite(boundaries_mm).any(axis=0), 1, np.nan).astype(np.float32),
+            contact=np.select([is_traced, is_off], [1, 0], np.nan).astype(np.float32),
+            skin_mm=np.where(is_pressed, 0, np.nan).astype(np.float32),
+            implant_mm=np.full((1, columns), np.inf, np.float32),
             fibroglandular=self._fibroglandular(rows, columns)[None],
             weights=(
                 *(_WEIGHTS[word or "low"] for word in self.confidences),
@@ -88,32 +120,44 @@ class Tracing:
         return np.where(self.mass((rows, columns)), UNKNOWN_GLAND, mask).astype(np.uint8)
 
     def mass(self, shape: tuple[int, ...]) -> np.ndarray:
+        """Read the mask of its mass.
+
+        Args:
+            shape: (rows, columns) to resize it to.
+
+        Returns:
+            The mask, which is empty if there is no mass.
+        """
         if not self.mass_file.exists():
             return np.zeros(shape, bool)
         return resize_plane((decode(self.mass_file).array > 0).astype(np.float32), shape) > 0.5
 
 
 def list_tracings(pictures_dir: str | Path | None, tracings_dir: str | Path) -> list[Tracing]:
-    """The pictures `pictures_dir/images/NAME.png` that `cases.csv` and `labels.json` in `tracings_dir` describe."""
+    """List one set of traced images.
+
+    Args:
+        pictures_dir: Holds `images/NAME.png`, and perhaps `masses/NAME.png`. None gives no images.
+        tracings_dir: Holds their `cases.csv` and `labels.json`.
+
+    Returns:
+        The images that the table names, in its order.
+    """
     if pictures_dir is None:
         return []
     labels, table = json.loads(Path(tracings_dir, "labels.json").read_bytes()), Path(tracings_dir, "cases.csv")
     tracings: dict[str, Tracing] = {}
-    for line, row in read_rows(table, ("name", "fold", "pixel_mm")):
+    for line, row in read_rows(table, ("name", "fold")):
         name = row["name"]
         if name in tracings or name not in labels:
             problem = "is listed twice" if name in tracings else "is not in labels.json"
             raise InputError(f"{table}, line {line}: {name!r} {problem}")
-        facts = CaseMetadata.of({key: row[key] for key in ("fold", "pixel_mm")}, f"{table}, line {line}")
-        if facts.fold is None or facts.spacing is None or len(facts.spacing) > 1:
-            raise InputError(f"{facts.where}: fold and pixel_mm take one number each, like 2 and 0.08")
+        facts = CaseMetadata.of(row, f"{table}, line {line}")
+        if facts.fold is None or facts.spacing is None or len(facts.spacing) > 2:
+            raise InputError(f"{facts.where}: fold and pixel_mm take one number each, like 2 and 0.08, or spacing two")
         tracings[name] = Tracing(
-            Path(pictures_dir, "images", f"{name}.png"), facts.spacing[0], facts.fold, labels[name]
+            Path(pictures_dir, "images", f"{name}.png"), (facts.spacing[0], facts.spacing[-1]), facts.fold, labels[name]
         )
     if not tracings:
         raise InputError(f"{table} lists no pictures")
     return list(tracings.values())
-
-
-def training_pictures(tracings: list[Tracing], held_out_folds: Collection[int]) -> list[Case]:
-    return [tracing.case() for tracing in tracings if tracing.fold not in held_out_folds]

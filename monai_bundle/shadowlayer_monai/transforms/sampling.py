@@ -1,124 +1,134 @@
 """The endless supply of training slices."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import torch
-from monai.transforms import Randomizable, Transform
+from monai.config import KeysCollection
+from monai.transforms import Compose, MapTransform, Randomizable
 
-from shadowlayer.errors import InputError
+from shadowlayer.errors import InputError, Option, OptionError
 from shadowlayer.inference.grid import SLICE_SIZE
 from shadowlayer_monai.data.cases import Case
-from shadowlayer_monai.transforms.appearance import cut_short, vary_appearance
-from shadowlayer_monai.transforms.grafts import donors_among, graft
-from shadowlayer_monai.transforms.panoramas import panorama
-from shadowlayer_monai.transforms.slices import ROWS, Slice, random_crop
+from shadowlayer_monai.transforms.slices import Item, Slice
 
+WHOLE_BREAST_MM = 100.0
+"""A 2D image is taken for a whole-breast slice from this width up. Hand-held probes are 60 mm wide at most."""
+
+# All set by eye.
 _SIMULATED_SHARE = 0.75
+_SAGITTAL_SHARE = 0.45
+_NARROWED_SHARE = 0.1
+_STRIP_LINES = (28, 52)
+_GAP_LINES = (3, 9)
+_FEWEST_LINES = 16
+_FAT_WEIGHT = 0.3
 
 
-class RandLayerSlice(Randomizable, Transform):
-    """Draw one 160 x 160 slice, with its labels, from volumes and pictures at their true physical scale.
+class RandLayerSliced(Randomizable, MapTransform):
+    """Draw one square slice, with its labels, from volumes and 2D images.
 
-    A picture is only about 40 columns wide, so several lie side by side with black between them, as a picture
-    lies in black at inference.
+    A hand-held image is only about 40 scan lines wide, so several lie side by side with black between them, as one
+    lies in black at inference. Each passes through `transform` on its own.
 
     Args:
-        shares: How often a slice is "pictures", one picture as a "panorama", a "volume"'s own, a volume's with
-            pictures as a "graft", or "strips": simulated slices cut to look like pictures.
-            Kinds that the data cannot supply are left out.
-        stretch: The natural logarithm of the largest change of scale.
+        keys: The keys of the result: the image, (1, size, size), and a dictionary of the other fields of `Slice`.
+        transform: Is given a `Case` of one frame under the first key, its `kind`, and `max_lines`. It begins with
+            `RandCropResized`.
+        volumes: The labelled volumes.
+        pictures: The labelled 2D images.
+        shares: How often each kind is drawn. Kinds that the data cannot supply are left out. They are "pictures"
+            side by side, one as a "panorama", a "whole_breast" 2D image, a slice of a "volume", such a slice as the
+            host of a "graft", and "strips": simulated slices as narrow as hand-held images.
         simulated: Unrelated axial frames, which stand in for most of the volumes' slices.
+        volume_gland_weight: How much the fibroglandular labels of volumes count, beside those of 2D images.
+        spatial_size: The height and the width of the result.
     """
 
     def __init__(
         self,
+        keys: KeysCollection,
+        transform: Compose,
         volumes: Sequence[Case],
         pictures: Sequence[Case],
         shares: Mapping[str, float],
-        stretch: float = 0.35,
         simulated: Case | None = None,
         volume_gland_weight: float = 1.0,
+        spatial_size: int = SLICE_SIZE,
     ) -> None:
-        self.volumes, self.pictures, self.donors = volumes, pictures, donors_among(pictures)
-        self.stretch, self.simulated, self.volume_gland_weight = stretch, simulated, volume_gland_weight
-        hosts = volumes or simulated
-        possible = {
+        MapTransform.__init__(self, keys)
+        self.transform = transform
+        self.volumes = volumes
+        self.simulated = simulated
+        self.volume_gland_weight = volume_gland_weight
+        self.spatial_size = spatial_size
+        self.images = {
             "pictures": pictures,
-            "panorama": pictures,
-            "volume": hosts,
-            "graft": hosts and self.donors,
-            "strips": simulated,
+            "panorama": [case for case in pictures if case.width_mm < WHOLE_BREAST_MM],
+            "whole_breast": [case for case in pictures if case.width_mm >= WHOLE_BREAST_MM],
         }
-        self.shares = {kind: share for kind, share in shares.items() if possible[kind] and share > 0}
+        sources = {**self.images, "volume": volumes or simulated, "strips": simulated}
+        sources["graft"] = sources["panorama"] and sources["volume"]
+        if strangers := set(shares) - set(sources):
+            raise OptionError(Option("shares"), f" takes {', '.join(sources)}, not {', '.join(sorted(strangers))}")
+        self.shares = {kind: share for kind, share in shares.items() if sources[kind] and share > 0}
 
-    def __call__(self, data: Any = None) -> dict[str, Any]:
+    def set_random_state(self, seed: int | None = None, state: np.random.RandomState | None = None) -> Any:
+        """Seed this transform and those within it, which share its generator since making one is slow."""
+        super().set_random_state(seed, state)
+        for part in self.transform.transforms:
+            if isinstance(part, Randomizable):
+                part.set_random_state(state=self.R)
+        return self
+
+    def __call__(self, data: Any = None) -> Item:
+        """Return a new slice as tensors, whatever `data` is."""
         if not self.shares:
-            raise InputError("held_out_folds and shares leave nothing to train on")
+            raise InputError(Option("held_out_folds"), " and ", Option("shares"), " leave nothing to train on")
         shares = np.array(list(self.shares.values()))
         kind = self.R.choice(list(self.shares), p=shares / shares.sum())
+        size = self.spatial_size
+        canvas = Slice.black(size, size)
         if kind in ("pictures", "strips"):
-            canvas = self._side_by_side(self._picture if kind == "pictures" else self._strip)
-        elif kind == "panorama":
-            canvas = self._on_black(panorama(self.R, self._any_picture(), stretch=self.stretch))
+            left = self.R.randint(8)
+            while left < size - _FEWEST_LINES:
+                piece = self._piece(kind, min(size - left, self.R.randint(*_STRIP_LINES) if kind == "strips" else size))
+                canvas.paste(piece, left)
+                left += piece.lines + self.R.randint(*_GAP_LINES)
         else:
-            canvas = self._volume(grafted=kind == "graft")
-        # Taught as absent outside layer 2, gland would stay absent wherever a person then widens that layer.
-        first, second, _ = canvas.boundaries
-        canvas.fibroglandular_weight *= ~((first > ROWS) | (second < ROWS))
-        label = {name: torch.from_numpy(value) for name, value in vars(canvas).items()}
-        return {"image": label.pop("image")[None], "label": label}
+            piece = self._piece(kind, self.R.randint(24, size) if self.R.uniform() < _NARROWED_SHARE else size)
+            canvas.paste(piece, self.R.randint(size - piece.lines + 1))
+        _finish(canvas)
+        image_key, label_key = self.keys
+        label = {name: torch.from_numpy(value) for name, value in canvas.label.items() if name != "field_of_view"}
+        return {image_key: torch.from_numpy(canvas.image)[None], label_key: label}
 
-    def _side_by_side(self, draw: Callable[[int], Slice]) -> Slice:
-        canvas, left = Slice.black(SLICE_SIZE), self.R.randint(8)
-        while left < SLICE_SIZE - 16:
-            piece = draw(SLICE_SIZE - left)
-            vary_appearance(self.R, piece)
-            canvas.paste(piece, left)
-            left += piece.columns + self.R.randint(3, 9)
-        return canvas
+    def _piece(self, kind: str, max_lines: int) -> Slice:
+        image_key, label_key = self.keys
+        item = self.transform({image_key: self._case(kind), "kind": kind, "max_lines": max_lines})
+        return Slice.from_item(item[image_key], item[label_key])
 
-    def _any_picture(self) -> Case:
-        return self.pictures[self.R.randint(len(self.pictures))]
-
-    def _picture(self, most: int) -> Slice:
-        return random_crop(self.R, self._any_picture(), most=most, stretch=self.stretch)
-
-    def _strip(self, most: int) -> Slice:
-        piece = self._crop_of_volume(min(most, self.R.randint(28, 52)), self.stretch)
-        cut_short(self.R, piece)
-        return piece
-
-    def _volume(self, *, grafted: bool) -> Slice:
-        most = self.R.randint(24, SLICE_SIZE) if self.R.uniform() < 0.1 else SLICE_SIZE
-        piece = self._crop_of_volume(most, 0.6 * self.stretch)
-        if grafted:
-            graft(self.R, piece, self.donors)
-        elif self.R.uniform() < 0.03:
-            piece = self._no_tissue(piece.columns)
-        return self._on_black(piece)
-
-    def _on_black(self, piece: Slice) -> Slice:
-        vary_appearance(self.R, piece)
-        canvas = Slice.black(SLICE_SIZE)
-        canvas.paste(piece, self.R.randint(SLICE_SIZE - piece.columns + 1))
-        return canvas
-
-    def _crop_of_volume(self, most: int, stretch: float) -> Slice:
-        piece = random_crop(self.R, self._section(), most=most, stretch=stretch)
-        piece.fibroglandular_weight *= self.volume_gland_weight
-        return piece
-
-    def _section(self) -> Case:
+    def _case(self, kind: str) -> Case:
+        if kind in self.images:
+            return self.images[kind][self.R.randint(len(self.images[kind]))]
         if self.simulated and (not self.volumes or self.R.uniform() < _SIMULATED_SHARE):
-            return self.simulated.section(self.R.randint(len(self.simulated.image)))
-        volume = self.volumes[self.R.randint(len(self.volumes))]
-        sagittal = len(volume.image) > 1 and self.R.uniform() < 0.45
-        return volume.section(self.R.randint(volume.image.shape[2 if sagittal else 0]), sagittal=sagittal)
+            case = self.simulated.section(self.R.randint(len(self.simulated.image)))
+        else:
+            volume = self.volumes[self.R.randint(len(self.volumes))]
+            sagittal = len(volume.image) > 1 and self.R.uniform() < _SAGITTAL_SHARE
+            case = volume.section(self.R.randint(volume.image.shape[2 if sagittal else 0]), sagittal=sagittal)
+        return replace(case, weights=(*case.weights[:-1], case.weights[-1] * self.volume_gland_weight))
 
-    def _no_tissue(self, columns: int) -> Slice:
-        """Plain noise, so that the network does not find a breast in whatever is grey."""
-        piece = Slice.black(columns)
-        piece.image += self.R.normal(0.45, self.R.uniform(0.03, 0.25), piece.image.shape)
-        return piece
+
+def _finish(piece: Slice) -> None:
+    """Black out the margins, and say where fibroglandular tissue is to be learnt."""
+    rows = piece.rows
+    is_seen = piece.floor > rows
+    piece.image = piece.image.clip(0, 1) * piece.field_of_view * is_seen
+    # Taught as absent around layer 2, gland would stay absent wherever a person then widens that layer.
+    first, second, _ = piece.boundaries
+    in_layer_two = ~((first > rows) | (second < rows))
+    in_pure_fat = (first >= second) & (rows < second)
+    piece.fibroglandular_weight *= is_seen * np.where(in_pure_fat, np.float32(_FAT_WEIGHT), in_layer_two)

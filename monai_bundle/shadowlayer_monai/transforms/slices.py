@@ -1,153 +1,215 @@
-"""Cutting a warped training slice, with its labels, out of a case."""
+"""A training slice with its labels, and the base of the transforms that alter one."""
 
-from dataclasses import dataclass, fields
+from collections.abc import Collection, Hashable, Mapping
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import torch
+from monai.config import KeysCollection
+from monai.transforms import MapTransform, RandomizableTransform
 from torch.nn import functional
 
 from shadowlayer.core.labels import BOUNDARIES
-from shadowlayer.inference.grid import COLUMN_MM, ROW_MM, SLICE_SIZE
-from shadowlayer_monai.data.cases import UNKNOWN_GLAND, Case
+from shadowlayer.resampling import resize_plane
 
-ROWS = np.arange(SLICE_SIZE, dtype=np.float32)[:, None] + 0.5
+Item = dict[Hashable, Any]
 
 
 @dataclass(eq=False)
 class Slice:
-    """`SLICE_SIZE` rows of any number of columns. Every field is `float32`, with the columns last.
+    """An image and its labels. Every field is `float32` with the scan lines last, and depths are in rows.
 
     Attributes:
-        boundaries: (3, columns) in rows; NaN where unknown. One at or past `floor` is only known to be below it.
-        weights: (3, columns); how much to believe each.
-        floor: How many rows of each column show the scan.
-        contact: 1, 0, or NaN where unknown.
+        image: (rows, lines), from 0 to 1.
+        field_of_view: Like `image`: 0 on black margins, which stay black whatever is done to the rest.
+        boundaries: (3, lines); NaN where unknown. One at or past `floor` is only known to be below it.
+        weights: (3, lines): how much to believe each boundary.
+        floor: (lines,): how many rows show the scan.
+        contact: (lines,): 1, 0, or NaN where unknown.
+        skin: (lines,): the skin's surface; NaN where unknown.
+        implant: (lines,): 1 where an implant lies under the third boundary, 0 where none does, NaN where unknown.
+        fibroglandular: Like `image`: the share of each pixel.
+        fibroglandular_weight: Like `image`: how much to believe that share.
     """
 
     image: np.ndarray
+    field_of_view: np.ndarray
     boundaries: np.ndarray
     weights: np.ndarray
     floor: np.ndarray
     contact: np.ndarray
+    skin: np.ndarray
+    implant: np.ndarray
     fibroglandular: np.ndarray
     fibroglandular_weight: np.ndarray
 
     @classmethod
-    def black(cls, columns: int) -> "Slice":
-        pixels, lines = (SLICE_SIZE, columns), (BOUNDARIES, columns)
-        values = [
-            (pixels, 0),
-            (lines, np.nan),
-            (lines, 0),
-            (columns, SLICE_SIZE),
-            (columns, 0),
-            (pixels, 0),
-            (pixels, 0),
-        ]
-        return cls(*(np.full(shape, value, np.float32) for shape, value in values))
+    def black(cls, rows: int, lines: int) -> "Slice":
+        """Make a slice without contact.
+
+        Args:
+            rows: Its height.
+            lines: Its width.
+
+        Returns:
+            The slice.
+        """
+        planes = {name: np.zeros((rows, lines), np.float32) for name in _PLANES}
+        return cls(
+            boundaries=np.full((BOUNDARIES, lines), np.nan, np.float32),
+            weights=np.zeros((BOUNDARIES, lines), np.float32),
+            floor=np.full(lines, rows, np.float32),
+            contact=np.zeros(lines, np.float32),
+            skin=np.full(lines, np.nan, np.float32),
+            implant=np.zeros(lines, np.float32),
+            **planes,
+        )
+
+    @classmethod
+    def from_item(cls, image: Any, label: Mapping[str, np.ndarray]) -> "Slice":
+        """Join the two entries of a transform's dictionary.
+
+        Args:
+            image: (1, rows, lines), as an array or a tensor.
+            label: The other fields.
+
+        Returns:
+            A slice that shares their arrays.
+        """
+        return cls(np.asarray(image)[0], **label)
 
     @property
-    def columns(self) -> int:
+    def label(self) -> dict[str, np.ndarray]:
+        """Every field but the image."""
+        return {name: value for name, value in vars(self).items() if name != "image"}
+
+    @property
+    def lines(self) -> int:
+        """The number of scan lines."""
         return len(self.floor)
 
+    @property
+    def rows(self) -> np.ndarray:
+        """The depth of the middle of each row, (rows, 1)."""
+        return np.arange(len(self.image), dtype=np.float32)[:, None] + 0.5
+
     def paste(self, other: "Slice", left: int) -> None:
-        """Copy `other` in from column `left`, as far as it fits."""
-        count = min(other.columns, self.columns - left)
-        for field in fields(self):
-            getattr(self, field.name)[..., left : left + count] = getattr(other, field.name)[..., :count]
+        """Copy another slice in, as far as it fits.
+
+        Args:
+            other: A slice of the same height.
+            left: The scan line at which it begins.
+        """
+        count = min(other.lines, self.lines - left)
+        for name, values in vars(other).items():
+            getattr(self, name)[..., left : left + count] = values[..., :count]
+
+    def shift_rows(self, source_rows: np.ndarray) -> None:
+        """Move the pixels along their scan lines. The caller moves the depths.
+
+        Args:
+            source_rows: (rows, lines): the depth from which each pixel is taken.
+        """
+        across = (np.arange(self.lines) + 0.5) / self.lines
+        self.image = sample_plane(self.image, source_rows / len(self.image), across, "bicubic").clip(0, 1)
+        nearest = source_rows.astype(int).clip(0, len(self.image) - 1) * self.lines + np.arange(self.lines)
+        for name in _PLANES[1:]:
+            setattr(self, name, getattr(self, name).take(nearest))
 
 
-def piecewise(values: np.ndarray, knots: np.ndarray, mapped_knots: np.ndarray) -> np.ndarray:
-    """Map depths through a different rising polyline in each column, which goes on straight past its last knot.
-
-    The knots have shape (knots, columns); `values` has shape (any, columns) or (any, 1).
-    """
-    spans = np.diff(knots, axis=0)
-    slopes = np.diff(mapped_knots, axis=0) / spans
-    spans[-1] = np.inf
-    return mapped_knots[0] + sum(
-        slope * np.clip(values - start, 0, span) for start, span, slope in zip(knots, spans, slopes, strict=False)
-    )
+_PLANES = ("image", "field_of_view", "fibroglandular", "fibroglandular_weight")
 
 
-def boundaries_at(case: Case, lateral_mm: np.ndarray) -> np.ndarray:
-    """(3, columns) in mm, for a case of one frame."""
-    centres = (np.arange(case.image.shape[2]) + 0.5) * case.spacing_mm[2]
-    lines = case.boundaries_mm[:, 0]
-    smooth = np.array([np.interp(lateral_mm, centres, line) for line in lines], np.float32)
-    return np.where(np.isfinite(smooth), smooth, lines[:, _nearest(case, lateral_mm)])
-
-
-def _nearest(case: Case, lateral_mm: np.ndarray) -> np.ndarray:
-    return np.clip((lateral_mm / case.spacing_mm[2]).astype(int), 0, case.image.shape[2] - 1)
-
-
-def cut(case: Case, lateral_mm: np.ndarray, knots_mm: np.ndarray, knot_rows: np.ndarray) -> Slice:
-    """Sample a case of one frame at the columns `lateral_mm`, bringing the depths `knots_mm` to `knot_rows`."""
-    _, depth_mm, width_mm = np.multiply(case.image.shape, case.spacing_mm).astype(np.float32)
-    source_mm = piecewise(ROWS, knot_rows, knots_mm)
-    grid = np.stack(np.broadcast_arrays(lateral_mm / width_mm, source_mm / depth_mm), axis=-1, dtype=np.float32) * 2 - 1
-    known = case.fibroglandular[0] != UNKNOWN_GLAND
-    image = _sample([case.image[0] / np.float32(255)], grid, "bicubic")[0]
-    gland, gland_known = _sample(
-        [case.fibroglandular[0] * known / np.float32(UNKNOWN_GLAND - 1), known], grid, "nearest"
-    )
-    floor = np.minimum(piecewise(np.full((1, 1), depth_mm), knots_mm, knot_rows)[0], SLICE_SIZE)
-    seen = (floor > ROWS) & (knot_rows[0] < ROWS)
-    contact = case.contact[0, _nearest(case, lateral_mm)]
-    return Slice(
-        image=image.clip(0, 1) * seen,
-        boundaries=piecewise(boundaries_at(case, lateral_mm), knots_mm, knot_rows),
-        weights=np.repeat(np.array(case.weights[:BOUNDARIES], np.float32)[:, None], len(lateral_mm), axis=1),
-        floor=floor,
-        contact=contact,
-        fibroglandular=gland,
-        fibroglandular_weight=gland_known * seen * (contact == 1) * case.weights[-1],
-    )
-
-
-def _sample(planes: list[np.ndarray], grid: np.ndarray, mode: str) -> np.ndarray:
-    stack = torch.from_numpy(np.array([planes], np.float32))
-    return functional.grid_sample(stack, torch.from_numpy(grid)[None], mode, "border", align_corners=False)[0].numpy()
-
-
-def random_columns(
-    rng: np.random.RandomState, start_mm: float, stop_mm: float, *, most: int, stretch: float
-) -> np.ndarray:
-    """The centres of at most `most` columns in a random window, at a pitch near the working one, either way round."""
-    pitch_mm = COLUMN_MM * np.exp(rng.uniform(-stretch, stretch))
-    count = int(np.clip((stop_mm - start_mm) / pitch_mm - 0.5, 1, most))
-    first_mm = start_mm + rng.uniform(0, max(0, stop_mm - start_mm - count * pitch_mm))
-    return (first_mm + (np.arange(count) + 0.5) * pitch_mm).astype(np.float32)[:: rng.choice([1, -1])]
-
-
-def random_crop(rng: np.random.RandomState, case: Case, *, most: int, stretch: float) -> Slice:
-    """Crop and resize at about the true scale.
+class RandSliceTransform(RandomizableTransform, MapTransform):
+    """The base of the transforms that alter a training slice with some probability. Subclasses write `_alter`.
 
     Args:
-        stretch: The natural logarithm of the largest change of scale.
+        keys: The key of the image, which is (1, rows, lines).
+        prob: The probability of altering a slice.
+        kinds: The kinds of slice to alter, as `RandLayerSliced` names them. By default, all.
+        label_key: The key of the dictionary that holds the other fields of `Slice`.
     """
-    lateral_mm = random_columns(rng, 0, case.image.shape[2] * case.spacing_mm[2], most=most, stretch=stretch)
-    return random_warp(rng, case, lateral_mm, stretch=stretch)
+
+    def __init__(
+        self, keys: KeysCollection, prob: float = 0.1, kinds: Collection[str] | None = None, label_key: str = "label"
+    ) -> None:
+        MapTransform.__init__(self, keys)
+        RandomizableTransform.__init__(self, prob)
+        self.kinds = kinds
+        self.label_key = label_key
+
+    def __call__(self, data: Item) -> Item:
+        """Alter the image and the labels in `data`, whose arrays may be overwritten, and return both."""
+        self.randomize(None)
+        if not self._do_transform or (self.kinds is not None and data["kind"] not in self.kinds):
+            return data
+        (key,) = self.keys
+        piece = Slice.from_item(data[key], data[self.label_key])
+        self._alter(piece)
+        return {**data, key: piece.image[None].astype(np.float32, copy=False), self.label_key: piece.label}
+
+    def _alter(self, piece: Slice) -> None:
+        """Alter a slice in place, drawing from `self.R`.
+
+        Args:
+            piece: The slice.
+        """
+        raise NotImplementedError
+
+    def wave(self, shape: tuple[int, ...], knots: tuple[int, int]) -> np.ndarray:
+        """Draw smooth noise with a standard deviation of about 1.
+
+        Args:
+            shape: (rows, lines) of the result.
+            knots: How many independent values it has down and across.
+
+        Returns:
+            The noise.
+        """
+        return resize_plane(self.R.standard_normal(knots), shape)
+
+    def lateral_wave(self, piece: Slice, period: int) -> np.ndarray:
+        """Draw smooth noise along the probe.
+
+        Args:
+            piece: The slice that it is for.
+            period: The number of scan lines between independent values.
+
+        Returns:
+            (lines,).
+        """
+        return self.wave((1, piece.lines), (1, piece.lines // period + 2))[0]
 
 
-def random_warp(
-    rng: np.random.RandomState, case: Case, lateral_mm: np.ndarray, *, stretch: float, swell: np.ndarray | float = 0
-) -> Slice:
-    """Give each depth band a thickness of its own that drifts sideways.
+def sample_plane(plane: np.ndarray, down: np.ndarray, across: np.ndarray, mode: str) -> np.ndarray:
+    """Interpolate a 2D array, repeating its border.
 
     Args:
-        swell: For each column, the logarithm of a further scale of all that is under the skin.
+        plane: The array.
+        down: (rows, lines): where to sample, as shares of its height.
+        across: (lines,): likewise, of its width.
+        mode: `"nearest"`, `"bilinear"` or `"bicubic"`.
+
+    Returns:
+        `float32`, (rows, lines).
     """
-    bands_mm = np.array([2, *rng.uniform(4, 14, 3), 30], np.float32)[:, None]
-    phase = np.arange(len(lateral_mm)) * rng.uniform(0.02, 0.1, (5, 1)) + rng.uniform(0, 7, (5, 1))
-    log_scale = rng.uniform(-0.7, 0.7) + rng.uniform(-0.8, 0.8, (5, 1)) + rng.uniform(0, 0.7, (5, 1)) * np.sin(phase)
-    log_scale[0] = rng.uniform(-0.5, 0.5)
-    band_rows = bands_mm / ROW_MM * np.exp(stretch * log_scale)
-    band_rows[1:] *= np.exp(swell)
-    margin = rng.uniform(0, 10) if rng.uniform() < 0.05 else 0
-    knots_mm, knot_rows = (
-        np.cumsum(np.pad(np.broadcast_to(bands, phase.shape), ((1, 0), (0, 0))), axis=0, dtype=np.float32)
-        for bands in (bands_mm, band_rows)
-    )
-    return cut(case, lateral_mm, knots_mm, knot_rows + np.float32(margin))
+    grid = 2 * np.stack(np.broadcast_arrays(across, down), axis=-1, dtype=np.float32) - 1
+    image = torch.from_numpy(np.array(plane, np.float32))[None, None]
+    return functional.grid_sample(image, torch.from_numpy(grid)[None], mode, "border", align_corners=False)[
+        0, 0
+    ].numpy()
+
+
+def filled(lines: np.ndarray, known: np.ndarray) -> np.ndarray:
+    """Bridge the gaps in some boundaries.
+
+    Args:
+        lines: (boundaries, lines).
+        known: (lines,): the scan lines to interpolate between.
+
+    Returns:
+        The boundaries without gaps.
+    """
+    places = np.arange(len(known))
+    return np.array([np.interp(places, places[known], line[known]) for line in lines], np.float32)
