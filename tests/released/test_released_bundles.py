@@ -3,12 +3,13 @@
 import json
 import shutil
 
+import monai.bundle
 import numpy as np
 import pytest
 import torch
 
 import shadowlayer
-from helpers import RESULT_FILES, command, names_in
+from helpers import RESULT_FILES, command, names_in, python
 from shadowlayer.bundle import LAYERS, SHADOWS, identify
 from shadowlayer.networks import OnnxNetwork
 from shadowlayer_monai.networks.records import network_in, with_weights
@@ -94,3 +95,27 @@ def test_a_stopped_run_resumes_from_its_checkpoint(released, released_bundles, t
     assert [first] == pytest.approx(
         torch.load(released_bundles / "stopped-run/checkpoints/loss.pt")["losses"], abs=1e-4
     )
+
+
+@pytest.mark.filterwarnings("ignore:parsing config_file")
+@pytest.mark.parametrize("name", ["default-bundle", "paper-bundle"])
+def test_a_renewed_bundle_runs_its_own_configs_with_the_same_model(name, released, released_bundles, tmp_path):
+    bundle = shutil.copytree(released_bundles / name, tmp_path / name)
+    done = python("-m", "shadowlayer_monai", "renew", bundle)
+    assert done.returncode == 0, done.stderr
+    for kind in (LAYERS, SHADOWS):
+        assert identify(bundle, kind.onnx_file) == identify(released_bundles / name, kind.onnx_file)
+
+    image = np.random.default_rng(0).random((1, 1, 160, 160), dtype=np.float32)
+    with torch.no_grad():
+        computed = monai.bundle.load(name=name, bundle_dir=tmp_path).eval()(torch.from_numpy(image)).numpy()
+    np.testing.assert_allclose(computed, OnnxNetwork(bundle, LAYERS)(image), atol=2e-4)
+
+    scans = released / "phantoms/phantom-0001"
+    (scans / "transmission.nrrd").unlink()
+    folders = {"bundle_root": bundle, "dataset_dir": scans, "output_dir": tmp_path / "out"}
+    monai.bundle.run(
+        config_file=str(bundle / "configs/inference.yaml"), **{key: str(folder) for key, folder in folders.items()}
+    )
+    expected = shadowlayer.parse(shadowlayer.read(scans / "scan.nrrd"), bundle=released_bundles / name)
+    assert np.mean(shadowlayer.load_result(tmp_path / "out/scan").labels() == expected.labels()) > 0.99
