@@ -5,11 +5,14 @@ from dataclasses import dataclass
 
 @dataclass(frozen=True)
 class Acquisition:
-    """It is stored with every result, so each field is plain JSON, has a default, and identifies nobody.
+    """The probe, the subject and the view of a scan.
+
+    It is stored with every result, so each field is plain JSON, has a default, and identifies nobody.
 
     Attributes:
-        probe_radius_mm: Of a concave probe, whose beams draw together with depth. None for a flat one.
-        subject_key, study_key: Pseudonyms, which the scans of one person, and of one visit, share.
+        probe_radius_mm: Of a concave probe, whose scan lines converge with depth. None for a flat one.
+        subject_key: A pseudonym that the scans of one person share.
+        study_key: A pseudonym that the scans of one visit share.
         side: `"left"` or `"right"`.
         view: Where the probe lay, such as `"AP"`, `"MED"` or `"LAT"`.
         not_breast: Why this does not look like breast ultrasound, as a clause. It withholds all figures.

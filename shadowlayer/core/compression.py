@@ -11,7 +11,19 @@ _CHUNK_BYTES = 1 << 20
 
 
 def read_array(stream: Any, shape: tuple[int, ...], dtype: np.dtype) -> np.ndarray:
-    """In native byte order."""
+    """Fill a new array from a binary stream.
+
+    Args:
+        stream: A plain or a gzip file, at the first byte of the values.
+        shape: Of the array, slowest axis first.
+        dtype: Of the stored values, with their byte order.
+
+    Returns:
+        The array, in native byte order.
+
+    Raises:
+        EOFError: If the stream ends early.
+    """
     array = np.empty(shape, dtype)
     for chunk in _chunks(array):
         if stream.readinto(chunk) != len(chunk):
@@ -21,6 +33,13 @@ def read_array(stream: Any, shape: tuple[int, ...], dtype: np.dtype) -> np.ndarr
 
 
 def write_gzip(file: IO[bytes], pieces: Iterable[np.ndarray], *, head: bytes = b"") -> None:
+    """Write arrays as one gzip stream, whose bytes depend on the values alone.
+
+    Args:
+        file: Open for writing.
+        pieces: The arrays, each of which is written in C order.
+        head: Bytes that come before them inside the stream.
+    """
     with gzip.GzipFile(filename="", mode="wb", compresslevel=1, fileobj=file, mtime=0) as stream:
         stream.write(head)
         for piece in pieces:

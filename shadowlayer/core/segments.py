@@ -10,6 +10,13 @@ TERMINOLOGY = "Segmentation category and type - ShadowLayer"
 
 
 class Code(NamedTuple):
+    """A SNOMED CT concept.
+
+    Attributes:
+        value: Its identifier.
+        meaning: Its name.
+    """
+
     value: str
     meaning: str
 
@@ -21,6 +28,16 @@ ALTERED = Code("49755003", "Morphologically Altered Structure")
 
 @dataclass(frozen=True)
 class Segment:
+    """One label of a segmentation.
+
+    Attributes:
+        key: Its identifier in files.
+        title: Its name for people.
+        colour: RGB, from 0 to 255.
+        category: DICOM's Segmented Property Category.
+        type: DICOM's Segmented Property Type.
+    """
+
     key: str
     title: str
     colour: tuple[int, int, int]

@@ -12,15 +12,33 @@ from shadowlayer.resampling import THREADS
 _FRAMES = 4
 Outcome = TypeVar("Outcome")
 BlockOf = Callable[[Box], np.ndarray]
+"""Gives a map's `uint8` values inside a box, in beam order."""
 
 
 def by_slabs(work: Callable[[Box], Outcome], geometry: Geometry) -> list[Outcome]:
+    """Apply a function to each slab of a scan, in threads.
+
+    Args:
+        work: Takes a box of a few whole frames.
+        geometry: Of the scan.
+
+    Returns:
+        Its outcomes, in the order of the sweep.
+    """
     with ThreadPoolExecutor(THREADS) as pool:
         return list(pool.map(work, _slabs(geometry)))
 
 
 def whole(geometry: Geometry, block_of: BlockOf) -> np.ndarray:
-    """A `uint8` map in the file's order, with 0 on the margin around the scan."""
+    """Assemble a map on the grid of the scan's file.
+
+    Args:
+        geometry: Of the scan.
+        block_of: Gives the map inside a box.
+
+    Returns:
+        `uint8`, of shape (z, y, x) or (y, x), with 0 on the margin around the scan.
+    """
     array = np.zeros(geometry.grid.size[::-1], np.uint8)
     beams = geometry.beam_view(array)
     by_slabs(lambda box: np.copyto(beams[box], block_of(box)), geometry)
@@ -28,7 +46,15 @@ def whole(geometry: Geometry, block_of: BlockOf) -> np.ndarray:
 
 
 def in_pieces(geometry: Geometry, block_of: BlockOf) -> Iterator[np.ndarray]:
-    """The values of `whole`, one piece after another. Where the file holds frame after frame, the pieces are small."""
+    """Give the values of `whole` without holding them all, where the file stores frame after frame.
+
+    Args:
+        geometry: Of the scan.
+        block_of: Gives the map inside a box.
+
+    Yields:
+        Arrays that together are the map in C order.
+    """
     if geometry.axes[0] != 2 or geometry.before[2] or geometry.after[2]:
         yield whole(geometry, block_of)
         return

@@ -9,7 +9,13 @@ from shadowlayer.core.geometry import FileGrid
 
 
 def write_nifti_labels(path: Path, labels: np.ndarray, grid: FileGrid) -> None:
-    """`labels` is `uint8` in the file's order."""
+    """Write a label map as a compressed NIfTI 1 file.
+
+    Args:
+        path: The file, whose name ends in `.nii.gz`.
+        labels: `uint8`, of shape (z, y, x) or (y, x).
+        grid: The header to write.
+    """
     import nibabel
 
     affine = grid.ras_affine

@@ -14,7 +14,14 @@ _TYPES = {"float32": "float", "float64": "double"}
 
 
 def write_nrrd(path: Path, array: np.ndarray, grid: FileGrid, fields: Mapping[str, str]) -> None:
-    """Write `array`, which is in the file's order, with `fields` as custom header fields."""
+    """Write an image.
+
+    Args:
+        path: The file.
+        array: Shape (z, y, x) or (y, x), of any integer or float type.
+        grid: The header to write.
+        fields: Custom header fields.
+    """
     _write(path, [array.astype(array.dtype.newbyteorder("<"), copy=False)], array.dtype.name, grid, fields)
 
 
@@ -40,26 +47,49 @@ def _write(path: Path, pieces: Iterable[np.ndarray], dtype: str, grid: FileGrid,
 
 
 def write_layers(folder: Path, labels: np.ndarray, grid: FileGrid) -> None:
+    """Write the layers as a Slicer segmentation.
+
+    Args:
+        folder: Where the file goes, under its usual name.
+        labels: Shape (z, y, x) or (y, x), with the values of `Layer` and 0.
+        grid: The header to write.
+    """
     write_segmentation(folder / LAYERS_FILE, [labels], grid, LAYER_SEGMENTS)
 
 
 def write_fibroglandular(folder: Path, mask: np.ndarray, grid: FileGrid) -> None:
+    """Write the fibroglandular tissue as a Slicer segmentation.
+
+    Args:
+        folder: Where the file goes, under its usual name.
+        mask: Shape (z, y, x) or (y, x), of 0 and 1.
+        grid: The header to write.
+    """
     write_segmentation(folder / FIBROGLANDULAR_FILE, [mask], grid, [FIBROGLANDULAR_SEGMENT])
 
 
 def write_excluded(folder: Path, mask: np.ndarray, grid: FileGrid) -> None:
+    """Write what a person painted out as a Slicer segmentation.
+
+    Args:
+        folder: Where the file goes, under its usual name.
+        mask: Shape (z, y, x) or (y, x), of 0 and 1.
+        grid: The header to write.
+    """
     write_segmentation(folder / EXCLUDED_FILE, [mask], grid, [EXCLUDED_SEGMENT])
 
 
 def write_segmentation(path: Path, pieces: Iterable[np.ndarray], grid: FileGrid, segments: Sequence[Segment]) -> None:
-    """The `pieces` together hold the labels in the file's order."""
-    _write(
-        path,
-        (piece.astype(np.uint8, copy=False) for piece in pieces),
-        "uint8",
-        grid,
-        _segmentation_fields(segments, grid),
-    )
+    """Write a label map with the names, colours and codes that 3D Slicer reads.
+
+    Args:
+        path: The file, whose name ends in `.seg.nrrd`.
+        pieces: Arrays that together hold the labels in the file's order.
+        grid: The header to write.
+        segments: What the labels from 1 up stand for.
+    """
+    labels = (piece.astype(np.uint8, copy=False) for piece in pieces)
+    _write(path, labels, "uint8", grid, _segmentation_fields(segments, grid))
 
 
 def _segmentation_fields(segments: Sequence[Segment], grid: FileGrid) -> dict[str, str]:

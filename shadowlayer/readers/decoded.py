@@ -1,4 +1,4 @@
-"""What every format's decoder returns."""
+"""What every format's decoder returns, and the checks that all of them make."""
 
 import math
 from collections.abc import Sequence
@@ -10,22 +10,33 @@ from shadowlayer.core.acquisition import Acquisition
 from shadowlayer.core.flags import Flag
 from shadowlayer.core.geometry import FileGrid
 from shadowlayer.errors import InputError, SpacingError
+from shadowlayer.readers.colour import sample_frames, to_grey
 
 MAX_VALUES = 1_000_000_000
-_LUMA = np.array([0.299, 0.587, 0.114], np.float32)
+"""The most that a file may hold: about five full volumes."""
+
+_MAX_CHANNELS = 4
 
 
 @dataclass(frozen=True, eq=False)
 class Decoded:
-    """Attributes:
-    array: Grey values, slowest axis first.
-    spacing_mm: As the header states it, fastest axis first; None where it states none.
-    top: The file axis that runs down the screen and whether it is reversed, where the format says so.
-    top_is_certain: Whether the scanner is known to store the skin there.
-    is_clip: Whether the file says that its slowest axis is time.
-    before, after: The voxels along each file axis that the file says are no part of the scan.
-    states_grid: Whether other programs place the file by `grid`. If not, it takes the spacing that is measured with.
-    spacing_problem: Why `spacing_mm` is None and the mend, where the format has more to say than others.
+    """A file's grey values and header, before anything is decided about where the skin is.
+
+    Attributes:
+        array: Shape (z, y, x) or (y, x).
+        grid: As the header states it.
+        spacing_mm: As the header states it, fastest axis first; None where it states none.
+        top: The file axis that runs down the screen and whether it is reversed, where the format says so.
+        is_clip: Whether the file says that its slowest axis is time.
+        is_dicom: Whether a scanner may have written the header itself.
+        top_is_certain: Whether the skin is known to lie at `top`.
+        before: The voxels at the start of each file axis that the file says are no part of the scan.
+        after: The same at the end of each file axis.
+        states_grid: Whether other programs place the file by `grid`. If not, it takes the spacing that is used.
+        spacing_problem: Why `spacing_mm` is None and the remedy, where the format has more to say than others.
+        flags: Cautions about the file.
+        acquisition: What the header says of how the scan was taken.
+        colour_samples: If the file is in colour, a few of its frames as RGB, of shape (samples, y, x, 3).
     """
 
     array: np.ndarray
@@ -41,34 +52,46 @@ class Decoded:
     spacing_problem: SpacingError | None = None
     flags: tuple[Flag, ...] = ()
     acquisition: Acquisition = field(default_factory=Acquisition)
+    colour_samples: np.ndarray | None = None
 
 
 def check_size(size: Sequence[int], *, channels: int = 1) -> None:
-    """Refuse from the header alone what is too large, or is no single picture or volume."""
+    """Refuse, from the header alone, what is too large or is no single image.
+
+    Args:
+        size: Voxels along each axis, fastest axis first.
+        channels: Values in each voxel.
+
+    Raises:
+        InputError: With the size and what is wrong with it.
+    """
     text = " x ".join(map(str, size))
-    if math.prod(size[3:]) > 1 or channels > 4:
-        raise InputError(f"it holds a series of {text} images, not one picture or volume")
+    if math.prod(size[3:]) > 1 or channels > _MAX_CHANNELS:
+        raise InputError(f"it holds a series of {text} images, not one 2D image or volume")
     if sum(length > 1 for length in size) < 2:
         raise InputError(f"its size, {text}, is not that of an image")
     if math.prod(size) * channels > MAX_VALUES:
         raise InputError(f"its size, {text}, is above the limit of {MAX_VALUES:,} values")
 
 
-def one_of_copies(volumes: np.ndarray) -> np.ndarray:
-    """Grey that was stored as colour along a first axis which the header does not explain."""
-    if any(not np.array_equal(volumes[0], other) for other in volumes[1:3]):
-        raise InputError(f"it holds a series of {len(volumes)} images, not one picture or volume")
-    return volumes[0].copy() if len(volumes) > 1 else volumes[0]
+def merge_channels(values: np.ndarray, *, is_colour: bool) -> tuple[np.ndarray, np.ndarray | None]:
+    """Reduce one to four values in each voxel to one grey value.
 
+    Args:
+        values: Shape (z, y, x, channels) or (y, x, channels).
+        is_colour: Whether the header allows three or four channels to be RGB. If not, they must be copies.
 
-def to_grey(colour: np.ndarray) -> np.ndarray:
-    """Drop a trailing axis of grey, grey and alpha, RGB or RGBA. Grey that was stored as colour is unchanged."""
-    if colour.shape[-1] < 3:
-        return colour[..., 0].copy()
-    if colour.ndim == 3:
-        return to_grey(colour[None])[0]
-    grey = np.empty(colour.shape[:-1], colour.dtype)
-    for target, plane in zip(grey, colour, strict=True):
-        luma = plane[..., :3] @ _LUMA
-        target[...] = luma if colour.dtype.kind == "f" else np.rint(luma)
-    return grey
+    Returns:
+        The grey values, without the last axis, and `Decoded.colour_samples`.
+
+    Raises:
+        InputError: If the channels are different images.
+    """
+    first, *others = np.moveaxis(values, -1, 0)
+    if is_colour and len(others) > 1:
+        return to_grey(values), sample_frames(values)
+    # The second of two channels, like the fourth of four, may be opacity.
+    is_opaque = len(others) == 1 and others[0].min() == others[0].max()
+    if not is_opaque and any(not np.array_equal(first, other, equal_nan=True) for other in others[:2]):
+        raise InputError(f"it holds a series of {values.shape[-1]} different images, not one 2D image or volume")
+    return first.copy() if others else first, None

@@ -6,22 +6,41 @@ from pkgutil import resolve_name
 
 import numpy as np
 
+from shadowlayer.core.scan import fill_non_finite
 from shadowlayer.errors import InputError, ShadowLayerError
 from shadowlayer.readers import names
 from shadowlayer.readers.decoded import Decoded
 
-# By name, so that each file waits only for its own format's library.
+# Decoders go by name, so that each file waits only for its own format's library.
 _FORMATS = [
     ("NRRD", names.NRRD, "itk_files:decode_nrrd"),
     ("DICOM", names.DICOM, "dicom.reader:decode_dicom"),
     ("NIfTI", names.NIFTI, "nifti_files:decode_nifti"),
     ("MetaImage", names.METAIMAGE, "itk_files:decode_metaimage"),
-    ("PNG, JPEG or TIFF", names.PICTURE, "pillow_files:decode_picture"),
+    ("PNG, JPEG or TIFF", names.PILLOW, "pillow_files:decode_image"),
 ]
+_LABEL_TOLERANCE = 0.1
 
 
-def decode(path: Path, *further_frames: Path) -> Decoded:
-    """A file's grey values and header, in the file's own order. Only DICOM has further frames."""
+def decode(path: Path, *further_frames: Path, as_labels: bool = False) -> Decoded:
+    """Read a file's values and header, in the file's own order of axes.
+
+    Args:
+        path: A file of any supported format.
+        *further_frames: The other files of a DICOM series.
+        as_labels: Whether the values are classes. An indexed image then gives its indices, and integers that were
+            stored with a scale factor are rounded to what they stand for.
+
+    Returns:
+        Finite values, and what the header says of them.
+
+    Raises:
+        InputError: With one line that names the cause.
+
+    Example:
+        >>> decode(Path("scan.nrrd")).grid.size
+        (180, 210, 44)
+    """
     for file in (path, *further_frames):
         _check_readable(file)
     suffix = names.DICOM[0] if names.is_dicom(path) else names.image_suffix(path)
@@ -32,21 +51,21 @@ def decode(path: Path, *further_frames: Path) -> Decoded:
         )
     title, decoder = next((title, decoder) for title, suffixes, decoder in _FORMATS if suffix in suffixes)
     decode_format = resolve_name(f"shadowlayer.readers.{decoder}")
+    options = {"as_labels": as_labels} if suffix in names.PILLOW else {}
     try:
-        decoded = decode_format(path, *further_frames)
+        decoded = decode_format(path, *further_frames, **options)
     except ShadowLayerError:
         raise
     except MemoryError as error:
         raise InputError("there is not enough memory to read it, or its header is damaged") from error
     except Exception as error:  # The libraries raise a dozen unrelated types on a damaged file.
-        detached = ", or its data file is missing" if suffix in (".nhdr", ".mhd") else ""
+        detached = ", or its data file is missing" if suffix in names.DETACHED else ""
         subject = "one of its frames" if further_frames else "the file"
         raise InputError(f"{subject} is cut off, damaged or not really {title}{detached}") from error
     if decoded.array.dtype.kind not in "uif":
         raise InputError(f"it holds {decoded.array.dtype} values, not grey levels")
-    if decoded.array.dtype.kind == "f":
-        return replace(decoded, array=_with_gaps_black(decoded.array))
-    return decoded
+    array = fill_non_finite(decoded.array)
+    return replace(decoded, array=_rounded(array) if as_labels else array)
 
 
 def _check_readable(path: Path) -> None:
@@ -60,9 +79,9 @@ def _check_readable(path: Path) -> None:
         raise InputError(f"the file cannot be opened: {error.strerror}") from error
 
 
-def _with_gaps_black(array: np.ndarray) -> np.ndarray:
-    """Some tools store the space outside the scan as NaN."""
-    if np.isfinite([array.min(), array.max()]).all():
-        return array
-    finite = np.isfinite(array)
-    return np.where(finite, array, array.min(where=finite, initial=np.inf) if finite.any() else 0)
+def _rounded(labels: np.ndarray) -> np.ndarray:
+    """Values that are far from whole numbers are no labels, and stay as they are for the caller to refuse."""
+    if labels.dtype.kind != "f":
+        return labels
+    is_whole = all(np.abs(plane - np.rint(plane)).max() <= _LABEL_TOLERANCE for plane in labels)
+    return np.rint(labels) if is_whole else labels

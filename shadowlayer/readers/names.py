@@ -7,62 +7,106 @@ from pathlib import Path
 NRRD = (".nrrd", ".nhdr")
 METAIMAGE = (".mha", ".mhd")
 NIFTI = (".nii.gz", ".nii")
-SINGLE_PICTURE = (".png", ".jpg", ".jpeg")
-PICTURE = (*SINGLE_PICTURE, ".tif", ".tiff")
 DICOM = (".dcm", ".dicom", ".ima")
-_UNREAD = {
-    "it is an archive; unpack it": (".zip", ".7z", ".rar", ".tar", ".tgz", ".gz"),
-    "its format is not read; convert it to PNG, TIFF or NRRD": (
-        ".bmp",
-        ".gif",
-        ".webp",
-        ".avi",
-        ".mp4",
-        ".mov",
-        ".hdr",
-    ),
-}
+IMAGE_2D = (".png", ".jpg", ".jpeg")
+PILLOW = (*IMAGE_2D, ".tif", ".tiff")
+DETACHED = (".nhdr", ".mhd")
+"""Headers whose values lie in another file."""
+
+DATA_FILE_FIELD = re.compile(rb"^(data ?file: *|ElementDataFile *= *)(.*?)[ \t\r]*$", re.MULTILINE)
+"""The line of such a header that names that file: the field, and then the name."""
+
+_ARCHIVES = (".zip", ".7z", ".rar", ".tar", ".tgz", ".gz")
+_OTHER_IMAGES = (".bmp", ".gif", ".webp", ".avi", ".mp4", ".mov", ".hdr")
 _LONGEST_NAME_BYTES = 200
+_LONGEST_HEADER_BYTES = 1 << 20
+
+_PREAMBLE_BYTES = 128
+# How a DICOM file with no preamble begins: the group and the element of its first attribute, in little endian.
+_FIRST_GROUPS = (b"\x02\0", b"\x08\0")
+_FIRST_ELEMENTS = (b"\0\0", b"\x01\0", b"\x05\0", b"\x08\0", b"\x16\0")
 
 
 def image_suffix(path: Path) -> str | None:
-    suffixes = NRRD + METAIMAGE + NIFTI + PICTURE + DICOM
+    """Find the suffix by which a file is a supported image.
+
+    Args:
+        path: Its suffix may be in any case.
+
+    Returns:
+        The suffix in lower case, such as `".nii.gz"`, or None.
+    """
+    suffixes = NRRD + METAIMAGE + NIFTI + PILLOW + DICOM
     return next((suffix for suffix in suffixes if path.name.lower().endswith(suffix)), None)
 
 
 def unread_format(path: Path) -> str | None:
-    """For a file that may well hold scans but is not read, the reason and the mend."""
-    reasons = (reason for reason, suffixes in _UNREAD.items() if path.suffix.lower() in suffixes)
-    return None if image_suffix(path) else next(reasons, None)
+    """Explain why a file that may well hold scans is not read.
+
+    Args:
+        path: Only its name counts.
+
+    Returns:
+        The reason and the remedy, for an archive or an unsupported image format. Otherwise None.
+    """
+    suffix = path.suffix.lower()
+    if suffix in _ARCHIVES and not image_suffix(path):
+        return "it is an archive; unpack it"
+    return "its format is not read; convert it to PNG, TIFF or NRRD" if suffix in _OTHER_IMAGES else None
 
 
 def is_dicom(path: Path) -> bool:
-    """By its suffix or, where it has no known one, by its first bytes: a preamble, or an attribute of group 2 or 8."""
+    """Tell a DICOM file by its suffix or, where it has no known one, by its first bytes.
+
+    Args:
+        path: It need not exist.
+
+    Returns:
+        Whether to read it as DICOM.
+    """
     if suffix := image_suffix(path):
         return suffix in DICOM
     try:
         if not path.is_file():
             return False
         with path.open("rb") as file:
-            start = file.read(132)
+            start = file.read(_PREAMBLE_BYTES + 4)
     except OSError:
         return not path.suffix  # It may be a scan, and then its user must hear that it cannot be opened.
-    has_no_preamble = start[:2] in (b"\2\0", b"\10\0") and start[2:4] in (b"\0\0", b"\1\0", b"\5\0", b"\10\0", b"\26\0")
-    return start[128:] == b"DICM" or (has_no_preamble and b"1.2.840.10008." in start)
+    has_no_preamble = start[:2] in _FIRST_GROUPS and start[2:4] in _FIRST_ELEMENTS and b"1.2.840.10008." in start
+    return start[_PREAMBLE_BYTES:] == b"DICM" or has_no_preamble
 
 
 def data_files(header: Path) -> list[Path]:
-    """Where a detached NRRD or MetaImage header keeps its values, if that is one file."""
-    if image_suffix(header) not in (".nhdr", ".mhd"):
+    """Find where a detached NRRD or MetaImage header keeps its values.
+
+    Args:
+        header: Any file.
+
+    Returns:
+        The data file, if the header names a single one and it exists. Otherwise nothing.
+    """
+    if image_suffix(header) not in DETACHED:
         return []
     with header.open("rb") as file:
-        named = re.search(rb"^(?:data ?file:|ElementDataFile *=) *(.*?)\s*$", file.read(1 << 20), re.MULTILINE)
-    files = [header.parent / os.fsdecode(named[1])] if named else []
+        named = DATA_FILE_FIELD.search(file.read(_LONGEST_HEADER_BYTES))
+    files = [header.parent / os.fsdecode(named[2])] if named else []
     return [file for file in files if file.is_file()]
 
 
 def scan_name(path: Path) -> str:
-    """The file name less its image suffix, fit to be a folder's name with a suffix of its own."""
+    """Name a scan after its file or folder.
+
+    Args:
+        path: Only its name counts.
+
+    Returns:
+        The name less its image suffix, fit to be a folder's name with a suffix of its own.
+
+    Example:
+        >>> scan_name(Path("study/RAP v1.2.nii.gz"))
+        'RAP v1.2'
+    """
     name = path.name[: len(path.name) - len(image_suffix(path) or "")]
     while len(name.encode(errors="replace")) > _LONGEST_NAME_BYTES:
         name = name[:-1]
@@ -70,6 +114,13 @@ def scan_name(path: Path) -> str:
 
 
 def scans_in(folder: str | Path) -> list[Path]:
-    """The files that lie directly in a folder and have an image's suffix, without hidden files and segmentations."""
+    """List the images that lie directly in a folder, by their suffixes.
+
+    Args:
+        folder: It need not exist.
+
+    Returns:
+        Their sorted paths, without hidden files and segmentations.
+    """
     paths = sorted(Path(folder).glob("[!.]*"))
     return [path for path in paths if path.is_file() and image_suffix(path) and not path.name.endswith(".seg.nrrd")]

@@ -8,10 +8,11 @@ import numpy as np
 from shadowlayer.core.acquisition import Acquisition
 from shadowlayer.core.flags import Flag
 from shadowlayer.core.geometry import Geometry
-from shadowlayer.core.scan import Scan
-from shadowlayer.errors import Option, OptionError, SpacingError
+from shadowlayer.core.scan import Scan, fill_non_finite
+from shadowlayer.errors import InputError, Option, OptionError, SpacingError
 from shadowlayer.readers.decoded import Decoded
 from shadowlayer.readers.formats import decode
+from shadowlayer.readers.masks import is_mask
 from shadowlayer.readers.orientation import DepthAxis, is_upright, orient, parse_depth_axis
 from shadowlayer.readers.padding import content_box
 from shadowlayer.readers.sources import Source
@@ -26,7 +27,7 @@ from shadowlayer.readers.spacing import (
     scanner_spacing,
 )
 
-_UNIT_SPACING_WARNING = Flag(
+_UNIT_SPACING = Flag(
     "unit_spacing", "One axis has a spacing of exactly 1 mm, as converters write when they do not know. Check it."
 )
 
@@ -38,19 +39,25 @@ def read(
     scanner: str | None = None,
     depth_axis: str | int | None = None,
 ) -> Scan:
-    """Read a picture, a clip or a volume from a file, or from a folder that holds one scan, such as DICOM frames.
-
-    A file without usable spacing is read too, but `parse` refuses it.
+    """Read a 2D image, a clip or a volume.
 
     Args:
+        path: A file, or a folder that holds one scan, such as DICOM frames.
         spacing: In mm, in the file's own axis order, fastest axis first; one number for square pixels.
             It overrides the header and `scanner`.
         scanner: `"invenia"` supplies that scanner's spacing and probe radius, whatever any but a DICOM header says.
         depth_axis: The file axis along the beam, `"x"`, `"y"` or `"z"`. `"+y"` puts the skin at the first index
-            and `"-y"` at the last. By default a volume's own look decides.
+            and `"-y"` at the last. By default the image decides.
+
+    Returns:
+        The scan, in beam order. A file without usable spacing is read too, but `parse` refuses it.
 
     Raises:
         ShadowLayerError: With one line that names the cause.
+
+    Example:
+        >>> read("scan.nrrd").voxels.shape
+        (44, 210, 180)
     """
     parse_options(spacing=spacing, scanner=scanner, depth_axis=depth_axis)
     source = Source.of(path).found(given_steps=count_given_steps(spacing=spacing, scanner=scanner))
@@ -69,49 +76,73 @@ def scan_of(
     scanner: str | None = None,
     depth_axis: str | int | None = None,
 ) -> Scan:
-    """All that `read` does once it has a file's values and header."""
-    values, given_axis = parse_options(spacing=spacing, scanner=scanner, depth_axis=depth_axis)
-    grid, size = decoded.grid, decoded.grid.size
-    spacing_mm, problem = _spacing(decoded, values, scanner)
-    is_from_header = not (values or scanner)
-    ones = [is_from_header and step == 1 and length > 1 for step, length in zip(spacing_mm or (), size, strict=False)]
-    if spacing_mm and not decoded.states_grid:
-        grid = replace(grid, spacing=spacing_mm)
+    """Do all that `read` does once it has a file's values and header.
+
+    Args:
+        decoded: From `decode`, or from an image that a viewer holds.
+        name: What the scan is called.
+        source_key: See `Scan`.
+        spacing: As for `read`.
+        scanner: As for `read`.
+        depth_axis: As for `read`.
+
+    Returns:
+        The scan, in beam order.
+
+    Raises:
+        ShadowLayerError: With one line that names the cause.
+    """
+    given_mm, given_axis = parse_options(spacing=spacing, scanner=scanner, depth_axis=depth_axis)
+    array = fill_non_finite(decoded.array)
+    if is_mask(array) and array.min() < array.max():
+        raise InputError("it is a mask or a label map, not a scan: its regions are blank, with no speckle")
+    size = decoded.grid.size
+    spacing_mm, problem = _spacing(decoded, given_mm, scanner)
+    is_from_header = not (given_mm or scanner)
+    header_mm = spacing_mm if spacing_mm and is_from_header else ()
+    unit_axes = [axis for axis, step in enumerate(header_mm) if step == 1 and size[axis] > 1]
+    grid = replace(decoded.grid, spacing=spacing_mm) if spacing_mm and not decoded.states_grid else decoded.grid
     stored = Geometry(grid, before=decoded.before, after=decoded.after)
+
     is_stack = len(size) == 3 and min(size) > 1
-    is_clip = decoded.is_clip or (is_stack and (spacing_mm is None or ones[2]) and not has_invenia_size(size))
+    lacks_sweep_step = spacing_mm is None or 2 in unit_axes
+    is_clip = decoded.is_clip or (is_stack and lacks_sweep_step and not has_invenia_size(size))
+
     hint = DepthAxis(*decoded.top) if decoded.top else None
     top = given_axis or (hint if decoded.top_is_certain or not is_stack else None)
-    if is_stack and not top and scanner and not values and spacing_mm:
+    if is_stack and not top and scanner and not given_mm and spacing_mm:
         top = DepthAxis(int(np.argmin(spacing_mm)))
     if is_clip and spacing_mm and not top:
         # These may be frames in time of any organ, which must not be turned over for looking unlike a breast.
         top = DepthAxis(1, False)
-        if not is_upright(decoded.array, stored, spacing_mm):
+        if not is_upright(array, stored, spacing_mm):
             spacing_mm = None
             problem = SpacingError(
                 "its frame spacing of 1 may be a placeholder; if it is a volume, give ", Option("spacing")
             )
-    geometry = orient(decoded.array, stored, spacing_mm, top, hint=hint)
-    sweep_mm, depth_mm, lateral_mm = ((*(spacing_mm or size), 1.0)[axis] for axis in geometry.axes)
+    geometry = orient(array, stored, spacing_mm, top, hint=hint)
+
+    steps_mm = (*(spacing_mm or size), 1.0)
+    sweep_mm, depth_mm, lateral_mm = (steps_mm[axis] for axis in geometry.axes)
     if is_stack and is_from_header:
         sweep_mm *= _shear_factor(grid.direction)
     return Scan(
-        voxels=geometry.beam_view(decoded.array),
+        voxels=geometry.beam_view(array),
         spacing_mm=(sweep_mm, depth_mm, lateral_mm) if spacing_mm else None,
         geometry=geometry,
         name=name,
         source_key=source_key,
         spacing_problem=problem or SpacingError(""),
-        flags=(*decoded.flags, *_overruled(decoded, spacing_mm), *([_UNIT_SPACING_WARNING] if any(ones) else [])),
+        flags=(*decoded.flags, *_overruled(decoded, spacing_mm), *([_UNIT_SPACING] if unit_axes else [])),
         is_clip=is_clip,
         acquisition=_acquisition(decoded, scanner),
         top_is_assumed=not (is_stack or given_axis or decoded.top_is_certain),
+        colour_samples=decoded.colour_samples,
     )
 
 
 def _acquisition(decoded: Decoded, scanner: str | None) -> Acquisition:
-    """An export that has lost its header is still on the grid of the scanner's beams, which draw together."""
+    """An export that has lost its header is still on the grid of the scanner's scan lines, which converge."""
     if scanner and not (decoded.is_dicom or decoded.acquisition.probe_radius_mm):
         return replace(decoded.acquisition, probe_radius_mm=INVENIA_RADIUS_MM)
     return decoded.acquisition
@@ -123,14 +154,14 @@ def _shear_factor(direction: tuple[float, ...]) -> float:
 
 
 def _spacing(
-    decoded: Decoded, values: tuple[float, ...] | None, scanner: str | None
+    decoded: Decoded, given_mm: tuple[float, ...] | None, scanner: str | None
 ) -> tuple[tuple[float, ...] | None, SpacingError | None]:
     """The spacing in the file's axis order, or why there is none."""
     size = decoded.grid.size
     if decoded.is_clip:
         return None, SpacingError("it is a clip in time, not a 2D image or a volume")
-    if values:
-        return given_spacing(values, size), None
+    if given_mm:
+        return given_spacing(given_mm, size), None
     problem = decoded.spacing_problem or header_problem(decoded.spacing_mm, size)
     # What a scanner wrote into its own file is better than its usual spacing.
     if scanner and (problem or not decoded.is_dicom):
@@ -141,27 +172,49 @@ def _spacing(
 
 def _overruled(decoded: Decoded, spacing_mm: tuple[float, ...] | None) -> list[Flag]:
     """One option applies to a whole folder, in which some files may know better."""
-    stated, long = decoded.spacing_mm, np.greater(decoded.grid.size, 1)
-    if not (stated and spacing_mm) or header_problem(stated, decoded.grid.size):
+    if not (decoded.spacing_mm and spacing_mm) or header_problem(decoded.spacing_mm, decoded.grid.size):
         return []
-    own, given = np.array(stated)[long], np.array(spacing_mm)[long]
-    if np.allclose(own, given, rtol=0.01):
+    is_long = np.greater(decoded.grid.size, 1)
+    own_mm = np.array(decoded.spacing_mm)[is_long]
+    if np.allclose(own_mm, np.array(spacing_mm)[is_long], rtol=0.01):
         return []
-    steps = " x ".join(f"{mm:.4g}" for mm in own)
+    steps = " x ".join(f"{mm:.4g}" for mm in own_mm)
     return [Flag("spacing_overruled", f"The given spacing was used in place of the file's own, {steps} mm.")]
 
 
 def count_given_steps(*, spacing: SpacingOption | None = None, scanner: str | None = None) -> int:
-    """Along how many axes the user has given the spacing."""
-    return len(parse_spacing(spacing)) if spacing is not None else 3 if scanner else 0
+    """Count the axes whose spacing the user has given.
+
+    Args:
+        spacing: As for `read`.
+        scanner: As for `read`.
+
+    Returns:
+        0 to 3.
+    """
+    if spacing is not None:
+        return len(parse_spacing(spacing))
+    return 3 if scanner else 0
 
 
 def parse_options(
     *, spacing: SpacingOption | None = None, scanner: str | None = None, depth_axis: str | int | None = None
 ) -> tuple[tuple[float, ...] | None, DepthAxis | None]:
-    """Check `read`'s options, and return the spacing and the depth axis that they give."""
-    values = None if spacing is None else parse_spacing(spacing)
+    """Check the options of `read`, before any file is opened.
+
+    Args:
+        spacing: As for `read`.
+        scanner: As for `read`.
+        depth_axis: As for `read`.
+
+    Returns:
+        The spacing in mm and the depth axis, each None where it is not given.
+
+    Raises:
+        OptionError: If no file could make one of them valid.
+    """
+    given_mm = None if spacing is None else parse_spacing(spacing)
     given_axis = None if depth_axis is None else parse_depth_axis(depth_axis)
     if scanner is not None and str(scanner).lower() not in list(ScannerModel):
         raise OptionError(Option("scanner"), f" takes {', '.join(ScannerModel)}, not {scanner!r}")
-    return values, given_axis
+    return given_mm, given_axis

@@ -71,8 +71,8 @@ def test_a_huge_file_is_refused_from_its_header(tmp_path, capfd):
 def test_a_series_is_not_a_volume(tmp_path, capfd):
     nibabel.Nifti1Image(np.ones((9, 9, 9, 1), "u1") * np.uint8([1, 2, 3]), np.eye(4)).to_filename(tmp_path / "a.nii")
     assert_refused(tmp_path / "a.nii", capfd, "series")
-    header = "NRRD0004\ntype: uint8\ndimension: 3\nsizes: 2 2 2\nkinds: domain domain time\nencoding: raw\n\n"
-    (tmp_path / "a.nrrd").write_text(header + "abcdefgh")
+    header = "NRRD0004\ntype: uint8\ndimension: 3\nsizes: 3 2 2\nkinds: domain domain time\nencoding: raw\n\n"
+    (tmp_path / "a.nrrd").write_text(header + "abcdefghijkl")
     with pytest.raises(InputError, match="clip"):
         shadowlayer.parse(shadowlayer.read(tmp_path / "a.nrrd", spacing="9,9,9"))
 

@@ -18,14 +18,26 @@ _DENSITY = CodedConcept("111046", "DCM", "Percent Fibroglandular Tissue")
 _VOLUME = CodedConcept("118565006", "SCT", "Volume")
 _COMMENT = CodedConcept("121106", "DCM", "Comment")
 _DEVICE = CodedConcept("121007", "DCM", "Device")
-_PERCENT, _ML = CodedConcept("%", "UCUM", "percent"), CodedConcept("ml", "UCUM", "milliliter")
+_PERCENT = CodedConcept("%", "UCUM", "percent")
+_ML = CodedConcept("ml", "UCUM", "milliliter")
 _NO_DEVICE = "Research software, not a medical device. The figures are of this view alone; views overlap."
 
 
 def measurement_report(
     result: Result, source: SourceImages, layers: Segmentation, fibroglandular: Segmentation, *others: Segmentation
 ) -> sr.EnhancedSR:
-    """A group for each segment, and one for the breast. A withheld figure is left out, and a comment says why."""
+    """Build the report, with a group for each segment and one for the breast.
+
+    Args:
+        result: What was parsed.
+        source: The images that it was parsed from.
+        layers: The Segmentation of the layers.
+        fibroglandular: The Segmentation of the fibroglandular tissue.
+        *others: Further Segmentations to cite.
+
+    Returns:
+        The report. A withheld figure is left out, and a comment says why.
+    """
     measured = result.measurements
     gland = [(_DENSITY, measured.density_percent, _PERCENT), (_VOLUME, measured.fibroglandular_volume_ml, _ML)]
     groups = [_segment_group(result, fibroglandular, 1, gland)]
@@ -49,11 +61,11 @@ def measurement_report(
     )
 
 
-Figure = tuple[CodedConcept, float | None, CodedConcept]
+_Figure = tuple[CodedConcept, float | None, CodedConcept]
 
 
 def _segment_group(
-    result: Result, segmentation: Segmentation, number: int, figures: Sequence[Figure]
+    result: Result, segmentation: Segmentation, number: int, figures: Sequence[_Figure]
 ) -> sr.VolumetricROIMeasurementsAndQualitativeEvaluations:
     segment: Dataset = segmentation.get_segment_description(number)
     source_series = sr.SourceSeriesForSegmentation(segmentation.ReferencedSeriesSequence[0].SeriesInstanceUID)
@@ -72,5 +84,5 @@ def _sites(result: Result) -> list[sr.FindingSite]:
     return [sr.FindingSite(BREAST, SIDES.get(result.scan.acquisition.side or ""))]
 
 
-def _measurements(figures: Sequence[Figure]) -> list[sr.Measurement]:
+def _measurements(figures: Sequence[_Figure]) -> list[sr.Measurement]:
     return [sr.Measurement(name, value, unit) for name, value, unit in figures if value is not None]

@@ -20,13 +20,33 @@ _ARTIFICIAL_INTELLIGENCE = CodedConcept("123110", "DCM", "Artificial Intelligenc
 
 
 def concept(code: Code) -> CodedConcept:
+    """Convert a code for highdicom.
+
+    Args:
+        code: From SNOMED CT.
+
+    Returns:
+        The same concept.
+    """
     return CodedConcept(code.value, "SCT", code.meaning)
 
 
 def segmentation(
     result: Result, source: SourceImages, labels: np.ndarray, segments: Sequence[Segment], *, title: str, number: int
 ) -> highdicom.seg.Segmentation:
-    """One bit plane a segment, the kind that every archive takes. Segment n has the label n in `labels`."""
+    """Build a Segmentation with one bit plane for each segment, the kind that every archive takes.
+
+    Args:
+        result: What was parsed.
+        source: The images that it was parsed from.
+        labels: Shape (frames, rows, columns), in the order of the source's frames.
+        segments: What the labels from 1 up stand for.
+        title: One word for the series' description.
+        number: The series' number.
+
+    Returns:
+        The Segmentation.
+    """
     dataset = highdicom.seg.Segmentation(
         source.headers,
         labels,
@@ -67,7 +87,15 @@ def _description(result: Result, segment: Segment, label: int) -> highdicom.seg.
 
 
 def own_series(number: int, title: str) -> dict[str, Any]:
-    """highdicom's arguments for an object of ours that is alone in a new series."""
+    """Describe an object of ours that is alone in a new series.
+
+    Args:
+        number: The series' number.
+        title: One word for its description.
+
+    Returns:
+        Keyword arguments for highdicom, with new UIDs.
+    """
     return {
         "series_instance_uid": generate_uid(),
         "series_number": number,

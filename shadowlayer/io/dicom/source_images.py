@@ -18,33 +18,61 @@ from shadowlayer.readers.dicom.identity import acquisition_of
 from shadowlayer.readers.dicom.reader import read_sweep
 
 _MAY_BE_EMPTY = ("PatientID", "PatientName", "AccessionNumber", "StudyID")
+_UTF8 = "ISO_IR 192"
 _MOMENTS = {"PatientBirthDate": DA, "StudyDate": DA, "StudyTime": TM}
 
 
 @dataclass(frozen=True)
 class SourceImages:
-    """Attributes:
-    headers: One for each frame of the label maps, or one for them all.
-    frame_numbers: Of those frames in their file, from 1. They may be stored in another order.
-    true_class: The images' SOP class where highdicom does not know it, and `headers` claim one that it does.
+    """The images that exported objects refer to.
+
+    Attributes:
+        headers: One for each frame of the label maps, or one for them all.
+        frame_numbers: Of those frames in their file, from 1. They may be stored in another order.
+        true_class: The images' SOP class where highdicom does not know it, and `headers` claim one that it does.
     """
 
     headers: list[Dataset]
     frame_numbers: list[int]
     true_class: UID | None
 
-    def with_true_class(self, derived: Dataset) -> Dataset:
+    def completed(self, derived: Dataset) -> Dataset:
+        """Mend what highdicom gets wrong in an object that it derived from these images.
+
+        Args:
+            derived: It is changed in place.
+
+        Returns:
+            The same object, which refers to the images' true class and holds its text as UTF-8.
+        """
         for element in derived.iterall() if self.true_class else ():
             if element.keyword == "ReferencedSOPClassUID" and element.value == self.headers[0].SOPClassUID:
                 element.value = self.true_class
+        # highdicom 0.27 copies the patient's name without its character set.
+        derived.SpecificCharacterSet = _UTF8
         return derived
 
 
 def source_images(files: Sequence[Path], scan: WorkingScan) -> SourceImages:
-    """With the geometry of the scan's label maps. Ultrasound often states none, and highdicom needs one."""
-    frames, grid = read_sweep(files).frames, scan.geometry.grid
+    """Read a scan's headers, and give them the geometry of its label maps.
+
+    Ultrasound often states none, and highdicom needs one. Call it `quietly`.
+
+    Args:
+        files: The DICOM files that were parsed.
+        scan: What they were parsed as.
+
+    Returns:
+        The completed headers.
+
+    Raises:
+        InputError: If the files are another scan, or have no UID to refer to.
+    """
+    frames = read_sweep(files).frames
+    grid = scan.geometry.grid
     first = frames[0].header
-    theirs, ours = acquisition_of(first), scan.acquisition
+    theirs = acquisition_of(first)
+    ours = scan.acquisition
     is_other_study = ours.study_key and (theirs.subject_key, theirs.study_key) != (ours.subject_key, ours.study_key)
     if is_other_study or (first.Columns, first.Rows, len(frames)) != (*grid.size, 1)[:3]:
         raise InputError("the DICOM source is not the scan that was parsed")
@@ -52,7 +80,8 @@ def source_images(files: Sequence[Path], scan: WorkingScan) -> SourceImages:
         raise InputError("the DICOM source has no SOP Instance UID to refer to")
     frame_numbers = [frame.index + 1 for frame in frames]
     headers = list({id(frame.header): frame.header for frame in frames}.values())
-    uids, true_class = _uids(frames[0]), sop_class(first)
+    uids = _uids(frames[0])
+    true_class = sop_class(first)
     is_known = true_class.type == "SOP Class" and not true_class.is_retired
     usual_class = UltrasoundMultiFrameImageStorage if len(frames) > len(headers) else UltrasoundImageStorage
     uids["SOPClassUID"] = true_class if is_known else usual_class
@@ -90,7 +119,8 @@ def _uids(frame: Frame) -> dict[str, str]:
 def _place(headers: list[Dataset], count: int, affine: np.ndarray) -> None:
     across, down, step, origin = affine[:3].T
     across_mm, down_mm = np.linalg.norm([across, down], axis=1)
-    orientation, pixel_mm = _decimals([*across / across_mm, *down / down_mm]), _decimals([down_mm, across_mm])
+    orientation = _decimals([*across / across_mm, *down / down_mm])
+    pixel_mm = _decimals([down_mm, across_mm])
     (step_mm,) = _decimals([abs(step @ np.cross(across, down)) / (across_mm * down_mm)])
     positions = [_decimals(origin + index * step) for index in range(count)]
     measures = {"PixelSpacing": pixel_mm, "SliceThickness": step_mm, "SpacingBetweenSlices": step_mm}

@@ -20,25 +20,41 @@ _FIRST_SERIES = 9001
 
 
 class DicomWriter:
-    """Write the layers, then the fibroglandular tissue, then any other map, and last the report that cites them."""
+    """Writes the layers, then the fibroglandular tissue, then any other map, and last the report that cites them.
+
+    Args:
+        folder: Where the files go.
+        result: What was parsed.
+        source_files: The DICOM files that it was parsed from.
+    """
 
     def __init__(self, folder: Path, result: Result, source_files: Sequence[Path]) -> None:
-        self._folder, self._result, self._written = folder, result, list[Segmentation]()
+        self._folder = folder
+        self._result = result
+        self._written: list[Segmentation] = []
         with _errors_without_patient():
             self._source = source_images(source_files, result.scan)
 
     def write_map(self, title: str, labels: np.ndarray, segments: Sequence[Segment]) -> None:
+        """Write a label map as `<title>.seg.dcm`.
+
+        Args:
+            title: One word.
+            labels: Shape (frames, rows, columns), on the grid of the source.
+            segments: What the labels from 1 up stand for.
+        """
         number = _FIRST_SERIES + len(self._written)
         with _errors_without_patient():
             dataset = segmentation(self._result, self._source, labels, segments, title=title, number=number)
             dataset["PixelData"].value = BytesIO(dataset.PixelData)  # pydicom streams a buffer, but copies bytes.
-            self._source.with_true_class(dataset).save_as(self._folder / f"{title}.seg.dcm", enforce_file_format=True)
+            self._source.completed(dataset).save_as(self._folder / f"{title}.seg.dcm", enforce_file_format=True)
         del dataset.PixelData
         self._written.append(dataset)
 
     def write_report(self) -> None:
+        """Write `measurements.sr.dcm`, which cites the maps written so far."""
         with _errors_without_patient():
-            report = self._source.with_true_class(measurement_report(self._result, self._source, *self._written))
+            report = self._source.completed(measurement_report(self._result, self._source, *self._written))
             report.save_as(self._folder / "measurements.sr.dcm", enforce_file_format=True)
 
 

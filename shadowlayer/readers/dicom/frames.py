@@ -14,6 +14,13 @@ from shadowlayer.readers.dicom.invenia import states_its_radius
 
 @dataclass(frozen=True, eq=False)
 class Frame:
+    """One frame of a file.
+
+    Attributes:
+        header: The file's, which all its frames share.
+        index: Its place in the file, from 0.
+    """
+
     header: Dataset
     index: int = 0
 
@@ -24,20 +31,31 @@ class Frame:
 
     @property
     def has_own_attributes(self) -> bool:
+        """Whether the file has functional groups for each frame."""
         return "PerFrameFunctionalGroupsSequence" in self.header
 
     @property
     def has_own_position(self) -> bool:
+        """Whether those groups hold a position."""
         macros = ("PlanePositionSequence", "PlanePositionVolumeSequence")
         return self.has_own_attributes and any(macro in self._groups[0] for macro in macros)
 
     def value(self, macro: str, keyword: str) -> Any:
-        """From the frame's own functional group, else the shared one, else the top level; None if it is nowhere."""
+        """Look in the frame's own functional group, then in the shared one, and then at the top level.
+
+        Args:
+            macro: The sequence that holds the attribute inside a functional group.
+            keyword: The attribute.
+
+        Returns:
+            Its value, or None if it is nowhere.
+        """
         items = (item for group in self._groups for item in group.get(macro) or () if keyword in item)
         return next(items, self.header).get(keyword)
 
     @cached_property
     def patient_position(self) -> np.ndarray | None:
+        """Shape (3,): of the first pixel, in the patient's LPS in mm, if that is stated."""
         return numbers(self.value("PlanePositionSequence", "ImagePositionPatient"), 3)
 
     @cached_property
@@ -49,7 +67,7 @@ class Frame:
 
     @cached_property
     def directions(self) -> np.ndarray:
-        """Three rows: along a row of pixels, down a column, and the normal to both."""
+        """3 x 3, with unit vectors as rows: along a row of pixels, down a column, and the normal to both."""
         if self.patient_position is not None:
             cosines = numbers(self.value("PlaneOrientationSequence", "ImageOrientationPatient"), 6)
         else:
@@ -67,8 +85,17 @@ class Frame:
 
     @property
     def shows_tissue(self) -> bool:
+        """Whether it holds B-mode intensity, not flow or elasticity."""
         return self.value("ImageDataTypeSequence", "DataType") in (None, "TISSUE_INTENSITY")
 
 
 def frames_of(headers: Sequence[Dataset]) -> list[Frame]:
+    """List the frames of some files.
+
+    Args:
+        headers: From `read_header`.
+
+    Returns:
+        Their frames, file after file, as they are stored.
+    """
     return [Frame(header, index) for header in headers for index in range(frame_count(header))]

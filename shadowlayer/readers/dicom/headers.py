@@ -13,11 +13,12 @@ from pydicom import Dataset, dcmread
 from pydicom.uid import UID
 
 _QUIET_LOCK = threading.RLock()
+_MODALITIES = ("US", "OT", "SC", "")  # Converters file ultrasound as "other", as a capture or as nothing.
 
 
 @contextmanager
 def quietly() -> Iterator[None]:
-    """The libraries' warnings and logs quote the values that they dislike, patients' names among them."""
+    """Silence pydicom and highdicom, whose warnings and logs quote values, patients' names among them."""
     with _QUIET_LOCK, warnings.catch_warnings(action="ignore"):
         levels = {logger: logger.level for logger in map(logging.getLogger, ("pydicom", "highdicom"))}
         for logger in levels:
@@ -30,7 +31,17 @@ def quietly() -> Iterator[None]:
 
 
 def read_header(path: Path) -> Dataset:
-    """Everything but the pixels. Old archives store files with no preamble, which `force` lets in."""
+    """Read everything but the pixels.
+
+    Args:
+        path: A DICOM file. Old archives store them with no preamble.
+
+    Returns:
+        Its header.
+
+    Raises:
+        ValueError: If it describes an image but ends before that image's size.
+    """
     header = dcmread(path, stop_before_pixels=True, force=True)
     if _holds_an_image(header) and not (header.get("Rows") and header.get("Columns")):
         raise ValueError("the header ends early")
@@ -38,6 +49,14 @@ def read_header(path: Path) -> Dataset:
 
 
 def sop_class(header: Dataset) -> UID:
+    """Find a file's SOP class.
+
+    Args:
+        header: From `read_header`.
+
+    Returns:
+        Its UID, which is empty if the file states none.
+    """
     return UID(header.get("SOPClassUID") or header.file_meta.get("MediaStorageSOPClassUID") or "")
 
 
@@ -49,27 +68,61 @@ def _holds_an_image(header: Dataset) -> bool:
 
 
 def is_screenshot(header: Dataset) -> bool:
-    """Whether it was made from a screen or another image. Converters file real scans in this way too."""
+    """Tell a secondary capture. Converters file real scans in this way too.
+
+    Args:
+        header: From `read_header`.
+
+    Returns:
+        Whether it was made from a screen or from another image.
+    """
     return "Secondary Capture" in sop_class(header).name or "SECONDARY" in header.get("ImageType", ())
 
 
 def foreign_kind(header: Dataset) -> str | None:
-    """Why this is no ultrasound image, as a clause; None if it may be one. It quotes no free text."""
+    """Explain why a file is no ultrasound image, quoting no free text.
+
+    Args:
+        header: From `read_header`.
+
+    Returns:
+        A clause, or None if it may be one.
+    """
     if not _holds_an_image(header):
         uid = sop_class(header)
         return f"it is a DICOM {uid.name.removesuffix(' Storage') if uid.type else 'object'}, not an image"
     modality = str(header.get("Modality") or "")
-    if modality not in ("US", "OT", "SC", ""):
+    if modality not in _MODALITIES:
         return f"it is not ultrasound: its modality is {modality if len(modality) <= 4 else 'another'}"
     return None
 
 
 def frame_count(header: Dataset) -> int:
+    """Count a file's frames.
+
+    Args:
+        header: From `read_header`.
+
+    Returns:
+        Number of Frames, or 1 where that is missing or empty.
+    """
     return int(header.get("NumberOfFrames") or 1)
 
 
 def numbers(value: Any, count: int) -> np.ndarray | None:
-    """An attribute's value, if that is `count` finite numbers."""
+    """Read an attribute that may be missing, empty or malformed.
+
+    Args:
+        value: The attribute's value.
+        count: How many numbers it should hold.
+
+    Returns:
+        Shape (count,), or None unless it is that many finite numbers.
+
+    Example:
+        >>> numbers(["0.2", "0.5"], 2).tolist(), numbers("0.2", 2)
+        ([0.2, 0.5], None)
+    """
     try:
         values = np.array(value, float).reshape(count)
     except (TypeError, ValueError):

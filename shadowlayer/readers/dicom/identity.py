@@ -8,17 +8,21 @@ from pydicom import Dataset
 
 from shadowlayer.core.acquisition import Acquisition
 from shadowlayer.readers.dicom.invenia import probe_radius_mm
+from shadowlayer.readers.dicom.organs import other_organ
 
 _SIDES = {"L": "left", "R": "right"}
 _SIDE_AND_VIEW = re.compile(r"(?<![A-Z])([LR])[ _-]?(AP|MED|LAT|SUP|INF)(?![A-Z])")
-_NEAR_THE_BREAST = re.compile(r"BREAST|MAMM|CHEST|THORAX|AXILLA")
-_OTHER_ORGAN = re.compile(
-    r"ABDOM|OBSTETRIC|FETAL|FETUS|GYNECOLOG|PELVI|UTERUS|OVAR|HEART|CARDIA|^TEE$|^TTE$|VASCULAR|CAROTID|LIVER|KIDNEY"
-    r"|BLADDER|PROSTATE|SCROT|TESTI|THYROID|NECK|HEAD|BRAIN|CRANIAL|OPHTHALM|ENDOVAGINAL|ENDORECTAL"
-)
 
 
 def acquisition_of(header: Dataset) -> Acquisition:
+    """Read how a scan was taken.
+
+    Args:
+        header: From `read_header`.
+
+    Returns:
+        Its probe, side and view, and pseudonyms for its subject and study. No free text is among them.
+    """
     side, view = _side_and_view(header)
     study = str(header.get("StudyInstanceUID") or "")
     return Acquisition(
@@ -27,7 +31,7 @@ def acquisition_of(header: Dataset) -> Acquisition:
         study_key="v" + hashlib.sha256(study.encode()).hexdigest()[:12] if study else None,
         side=side,
         view=view,
-        not_breast=_other_organ(header),
+        not_breast=other_organ(header),
     )
 
 
@@ -50,12 +54,3 @@ def _side_and_view(header: Dataset) -> tuple[str | None, str | None]:
     letters = {str(header.get("ImageLaterality")), str(header.get("Laterality")), named[1] if named else ""}
     sides = [side for letter, side in _SIDES.items() if letter in letters]
     return sides[0] if len(sides) == 1 else None, named[2] if named else None
-
-
-def _other_organ(header: Dataset) -> str | None:
-    """The body part that was ordered or, failing that, the scanner's preset."""
-    part = str(header.get("BodyPartExamined") or "").upper()
-    preset = "".join(map(str, header.get("ImageType", ())[2:3]))
-    if _NEAR_THE_BREAST.search(part) or not _OTHER_ORGAN.search(part or preset):
-        return None
-    return f"its header names another organ in {'Body Part Examined' if part else 'Image Type'}"

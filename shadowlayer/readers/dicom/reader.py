@@ -1,14 +1,13 @@
 """A DICOM file, or the single frames of a series, to grey values on a grid."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 import numpy as np
-from pydicom import Dataset
 
 from shadowlayer.core.acquisition import Acquisition
 from shadowlayer.core.flags import Flag
-from shadowlayer.core.geometry import FileGrid
+from shadowlayer.core.geometry import FileGrid, as_tuple
 from shadowlayer.errors import InputError, Option, SpacingError
 from shadowlayer.readers.decoded import Decoded, check_size
 from shadowlayer.readers.dicom import invenia
@@ -25,15 +24,33 @@ _MAX_FRAMES = 20_000
 
 
 def read_acquisition(path: str | Path) -> Acquisition:
-    """From the header alone."""
+    """Read how a scan was taken, without its pixels.
+
+    Args:
+        path: A DICOM file.
+
+    Returns:
+        What its header says.
+    """
     with quietly():
         return acquisition_of(read_header(Path(path)))
 
 
 def read_sweep(files: Sequence[Path]) -> Sweep:
-    """The frames of a scan in the order of its array, from headers alone. Call it `quietly`."""
+    """Put a scan's frames in the order of its array, from headers alone. Call it `quietly`.
+
+    Args:
+        files: One file, or the single frames of a series in any order.
+
+    Returns:
+        The frames, and the step between them.
+
+    Raises:
+        InputError: If they are no ultrasound image, are too many or cannot be put in order.
+    """
     headers = [read_header(file) for file in files]
-    first, count = headers[0], sum(map(frame_count, headers))
+    first = headers[0]
+    count = sum(map(frame_count, headers))
     if kind := foreign_kind(first):
         raise InputError(kind)
     check_size((first.Columns, first.Rows, count))
@@ -43,14 +60,24 @@ def read_sweep(files: Sequence[Path]) -> Sweep:
 
 
 def decode_dicom(*files: Path) -> Decoded:
+    """Read a DICOM scan.
+
+    Args:
+        *files: One file, or the single frames of a series in any order.
+
+    Returns:
+        Its values, of shape (frames, rows, columns), and its header.
+    """
     with quietly():
         sweep = read_sweep(files)
         first = sweep.frames[0]
-        calibration, acquisition = _common_calibration(sweep), acquisition_of(first.header)
+        calibration = _common_calibration(sweep)
+        acquisition = acquisition_of(first.header)
         grid = _grid(sweep, calibration)
         is_stack = len(sweep.frames) > 1
         is_known = calibration.pixel_mm is not None and (sweep.step_mm is not None or not is_stack)
-        array, (left, top) = grey_frames(sweep.frames), calibration.before
+        array, colour_samples = grey_frames(sweep.frames)
+        left, top = calibration.before
         if not top and sweep.step_mm is None and not invenia.is_automated(first.header):
             top = banner_rows(array[0, : grid.size[1] - calibration.after[1]])
         return Decoded(
@@ -65,8 +92,9 @@ def decode_dicom(*files: Path) -> Decoded:
             after=(*calibration.after, 0),
             states_grid=is_known and first.position is not None,
             spacing_problem=None if is_known else _problem(sweep, calibration),
-            flags=tuple(_doubts(sweep, first.header)),
+            flags=tuple(_flags(sweep, calibration)),
             acquisition=acquisition,
+            colour_samples=colour_samples,
         )
 
 
@@ -87,7 +115,7 @@ def _grid(sweep: Sweep, calibration: Calibration) -> FileGrid:
     origin = np.zeros(3) if first.position is None else first.position
     if first.position is None and invenia.is_invenia(first.header):
         origin = np.multiply(size, spacing) * (-0.5, 0, -0.5)  # Where 3D Slicer puts it.
-    return FileGrid(size, spacing, tuple(origin.tolist()), tuple(direction.ravel().tolist()))
+    return FileGrid(size, spacing, as_tuple(origin), as_tuple(direction))
 
 
 def _problem(sweep: Sweep, calibration: Calibration) -> SpacingError:
@@ -98,14 +126,20 @@ def _problem(sweep: Sweep, calibration: Calibration) -> SpacingError:
     return SpacingError(f"{cause}; if it is an even sweep, give ", Option("spacing", f"{pixel},STEP"), " in mm")
 
 
-def _doubts(sweep: Sweep, header: Dataset) -> list[Flag]:
-    doubts = []
+def _flags(sweep: Sweep, calibration: Calibration) -> Iterator[Flag]:
+    header = sweep.frames[0].header
     if invenia.is_invenia(header) and not invenia.states_its_radius(header):
         message = f"The file has lost its probe's radius; the Invenia's usual {INVENIA_RADIUS_MM} mm is used."
-        doubts.append(Flag("assumed_probe_radius", message))
+        yield Flag("assumed_probe_radius", message)
     if header is not sweep.frames[-1].header:
         lowest = min(int(frame.header.get("InstanceNumber") or 0) for frame in sweep.frames)
         if lowest > 1 or int(header.get("ImagesInAcquisition") or 0) > len(sweep.frames):
             message = "By their numbers, frames may be missing at an end of the sweep; then volumes are too small."
-            doubts.append(Flag("missing_frames", message))
-    return doubts
+            yield Flag("missing_frames", message)
+    if calibration.regions_left_out:
+        left, top = calibration.before
+        message = (
+            f"The file shows {calibration.regions_left_out + 1} tissue regions. Only the one that starts at column "
+            f"{left} and row {top} was examined; the rest of the image is left out."
+        )
+        yield Flag("region_left_out", message)

@@ -13,7 +13,7 @@ from shadowlayer.readers.dicom.headers import foreign_kind, frame_count, is_scre
 from shadowlayer.readers.dicom.invenia import is_automated
 from shadowlayer.readers.dicom.reader import read_sweep
 
-_FEWEST_UNPLACED_FRAMES = 8
+_FEWEST_UNPLACED_FRAMES = 8  # Fewer are taken for the separate images of a hand-held examination. Set by eye.
 
 
 @dataclass(frozen=True)
@@ -21,7 +21,10 @@ class Group:
     """The files of one scan; or one file that is no scan, and why.
 
     Attributes:
+        files: One file, or the single frames of a series.
         series: What tells a stack of single frames from others in its folder.
+        not_a_scan: Why the file is no scan, as a clause.
+        is_clip: Whether its frames follow each other in time.
     """
 
     files: tuple[Path, ...]
@@ -45,8 +48,17 @@ class _Single:
 
 
 def sort_files(paths: Iterable[Path], *, step_is_given: bool) -> list[Group]:
-    """A file that cannot be sorted is a scan of its own, so that reading it says what is wrong."""
-    groups, by_series = [], defaultdict(list)
+    """Group DICOM files into scans.
+
+    Args:
+        paths: The files, from any number of studies.
+        step_is_given: Whether the user has given the distance between frames.
+
+    Returns:
+        The groups. A file that cannot be sorted is one of its own, so that reading it says what is wrong.
+    """
+    groups = []
+    by_series = defaultdict(list)
     with quietly():
         for path in paths:
             try:
@@ -106,7 +118,7 @@ def _copies(singles: list[_Single]) -> Iterator[list[_Single]]:
 
 
 def _is_stack(singles: list[_Single], *, step_is_given: bool) -> bool:
-    """A hand-held examination is one series too, of pictures that have nothing to do with each other."""
+    """A hand-held examination is one series too, of 2D images that have nothing to do with each other."""
     if len({single.position for single in singles} - {None}) > 1:
         return True
     if len(singles) > 1 and all(single.states_step for single in singles):

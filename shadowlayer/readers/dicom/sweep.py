@@ -12,15 +12,19 @@ from shadowlayer.readers.dicom.headers import numbers
 from shadowlayer.readers.dicom.invenia import is_automated
 
 _SAME_PLACE_MM = 1e-3
-_UNEVEN_STEPS = 0.25
+_UNEVEN_STEPS = 0.25  # How far a frame may stray from an even sweep, in steps. Set by eye.
 _TIMES = ("FrameTime", "FrameTimeVector", "CineRate")
 
 
 @dataclass(frozen=True, eq=False)
 class Sweep:
-    """Attributes:
-    step_mm: From one frame to the next, as a vector. None if that is unknown, and then `problem` says why.
-    is_clip: Whether the frames follow each other in time alone.
+    """A scan's frames in order.
+
+    Attributes:
+        frames: Those that show tissue.
+        step_mm: Shape (3,): from one frame to the next, in LPS. None if that is unknown.
+        is_clip: Whether the frames follow each other in time alone.
+        problem: Why `step_mm` is None.
     """
 
     frames: list[Frame]
@@ -30,7 +34,17 @@ class Sweep:
 
 
 def arrange(frames: list[Frame]) -> Sweep:
-    """Put one file's frames, or the files of a series, in order."""
+    """Put frames in order, by their positions or else by their numbers.
+
+    Args:
+        frames: Of one file, or of the files of a series.
+
+    Returns:
+        The sweep or the clip.
+
+    Raises:
+        InputError: If frames are missing, unevenly spaced, not parallel or repeated in time.
+    """
     frames = [frame for frame in frames if frame.shows_tissue]
     if not frames:
         raise InputError("none of its frames shows tissue intensity")
