@@ -63,6 +63,7 @@ nav:
   - API reference:
       - docs/api/shadowlayer.md
       - docs/api/tools.md
+      - docs/api/viewer.md
       - docs/api/shadowlayer_monai.md
   - Project:
       - CONTRIBUTING.md

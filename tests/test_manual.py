@@ -5,6 +5,7 @@ import runpy
 import shlex
 import shutil
 import sys
+import tomllib
 
 import numpy as np
 import pytest
@@ -20,6 +21,7 @@ from shadowlayer.phantom import make_phantom
 
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 GUIDES = [page for page in PAGES if page.name != "measurements.md"]  # Its commands take hours.
+CONTRIBUTING = ROOT / "CONTRIBUTING.md"
 COMMAND = re.compile(r"^(?: {4}|\.venv/bin/)((?:shadowlayer|python -m) (?:.*\\\n)*.*)", re.MULTILINE)
 EXAMPLE = re.compile(r"^```python\n(.*?)^```", re.MULTILINE | re.DOTALL)
 BRIEFLY = "--epochs=1 --steps_per_epoch=1 --batch_size=2"
@@ -131,7 +133,7 @@ def test_the_source_files_that_the_manual_names_exist():
     assert [name for name in named if not any(source.endswith(f"/{name}") for source in sources)] == []
 
 
-@pytest.mark.parametrize("page", [*PAGES, *ROOT.glob("monai_bundle/*/README.md")], ids=lambda page: page.name)
+@pytest.mark.parametrize("page", [*PAGES, CONTRIBUTING, *ROOT.glob("monai_bundle/*/*.md")], ids=lambda page: page.name)
 def test_links_lead_somewhere(page):
     for name, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
         target = page.parent / name if name else page
@@ -144,3 +146,19 @@ def test_links_lead_somewhere(page):
 def test_the_readme_lists_every_page():
     readme = PAGES[0].read_text()
     assert [page.name for page in PAGES[1:] if f"(docs/{page.name}) |" not in readme] == []
+
+
+def test_the_map_of_the_code_has_every_folder_in_the_order_of_its_imports():
+    text = CONTRIBUTING.read_text()
+    contracts = tomllib.loads((ROOT / "pyproject.toml").read_text())["tool"]["importlinter"]["contracts"]
+    for contract in (contract for contract in contracts if contract["type"] == "layers"):
+        (name,) = contract["containers"]
+        folder, table = re.search(rf"^\| In `(\S*{name}/)`(.*?)\n\n", text, re.MULTILINE | re.DOTALL).groups()
+        lowest_first = [part for layer in reversed(contract["layers"]) for part in layer.split(" | ")]
+        mapped = re.findall(r"`(\w+)/`", table)
+        assert mapped == [part for part in lowest_first if (ROOT / folder / part).is_dir()]
+
+
+def test_the_paths_that_contributors_are_sent_to_exist():
+    paths = re.findall(r"`(\w+/[\w/.]+)`", CONTRIBUTING.read_text())
+    assert [path for path in paths if not (ROOT / path).exists() and path != "build/site"] == []
