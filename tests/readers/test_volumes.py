@@ -209,6 +209,6 @@ def test_colour_nifti(phantom, tmp_path):
 def test_noise_has_no_depth_axis_until_one_is_named(tmp_path):
     noise = np.random.default_rng(0).integers(0, 255, (60, 100, 120), dtype="u1")
     path = write_image(tmp_path / "noise.nrrd", noise, (0.4, 0.4, 0.5))
-    with pytest.raises(InputError, match="depth.axis"):
+    with pytest.raises(InputError, match=r"depth.axis"):
         shadowlayer.read(path)
     assert np.array_equal(shadowlayer.read(path, depth_axis="-x").voxels, noise.transpose(0, 2, 1)[:, ::-1])
