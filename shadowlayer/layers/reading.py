@@ -23,8 +23,8 @@ class Place:
     """Where a point lies in the anatomy. Distances are along its scan line.
 
     Attributes:
-        layer: None where no tissue is seen.
-        depth_mm: Beneath the skin.
+        layer: None where no tissue is seen, as in gel or an implant.
+        depth_mm: Beneath the skin's surface. Gel above it does not count.
         above_muscle_mm: To the pectoral muscle; None unless the point is in the breast and the muscle is in view.
         is_painted_out: Whether a person has left it out of the figures.
     """
@@ -64,10 +64,12 @@ def locate(result: Result, point_mm: ArrayLike) -> Place | None:
     result.corrections.paint.apply_to_layers(label, voxel)
     result.corrections.paint.apply_to_excluded(excluded, voxel)
 
+    # In a scan line that is not measured, the skin was not found, or lies hidden under a wedge.
+    skin_mm = surfaces.top_mm[nearest] if result.measured_lines[nearest] else surfaces.top_mm.min()
     is_above_muscle = label.item() in (Layer.FAT, Layer.PARENCHYMA) and surfaces.in_view[1][nearest]
     return Place(
         layer=Layer(label.item()) if label.item() else None,
-        depth_mm=max(0.0, depth_mm - float(surfaces.top_mm.min())),
+        depth_mm=max(0.0, depth_mm - float(skin_mm)),
         above_muscle_mm=max(0.0, boundaries_mm[1] - depth_mm) if is_above_muscle else None,
         is_painted_out=bool(excluded.item()),
     )

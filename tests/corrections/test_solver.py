@@ -194,6 +194,17 @@ def test_a_point_is_located_as_the_label_map_has_it(volume):
     assert locate(painted, (20, -1, 5)) is None
 
 
+def test_depth_is_measured_from_the_skin_in_its_own_scan_line(volume):
+    gel_mm = np.broadcast_to(np.float32(LATERAL_MM > 60) * 5, volume.surfaces.top_mm.shape)
+    surfaces = replace(volume.surfaces, top_mm=gel_mm, bottom_mm=40 - 4 * gel_mm)
+    under_gel = replace(volume, surfaces=surfaces)
+    assert [locate(under_gel, (20, 16, lateral_mm)).depth_mm for lateral_mm in (10, 70)] == [16, 11]
+    assert [locate(under_gel, (20, depth_mm, 70)).layer for depth_mm in (4, 6, 19, 21)] == [None, 1, 2, None]
+    assert locate(under_gel, (20, 16, 70)).above_muscle_mm is None, "an implant hides the muscle"
+    under_a_wedge = replace(under_gel, measured_lines=gel_mm == 0)
+    assert locate(under_a_wedge, (20, 16, 70)).depth_mm == 16
+
+
 def test_the_slab_holds_the_parenchyma_alone(volume):
     voxels = np.where(volume.labels() == 2, np.arange(160), 255).astype("u1")
     slab = coronal_slab(volume, voxels, VoxelMapping(volume.scan, is_flipped=False))

@@ -261,8 +261,8 @@ class Panel(Listener, VTKObservationMixin):
     def _shown(self) -> views.Shown:
         ui = self.ui
         boxes = (ui.layersBox, ui.fibroglandularBox, ui.surfacesBox, ui.slabBox)
-        layers, gland, surfaces, slab = (box.checked for box in boxes)
-        return views.Shown(layers, gland, surfaces, slab, views.OVERLAYS[ui.overlayBox.currentIndex])
+        layers, fibroglandular, surfaces, slab = (box.checked for box in boxes)
+        return views.Shown(layers, fibroglandular, surfaces, slab, views.OVERLAYS[ui.overlayBox.currentIndex])
 
     # Wiring.
 
