@@ -33,6 +33,7 @@ plugins:
             allow_inspection: false # It reads the source and imports nothing.
             docstring_style: google
             docstring_options: {returns_multiple_items: false}
+            extensions: [docs/api/examples.py]
             filters: ["!^_"]
             members_order: source
             merge_init_into_class: true
@@ -52,6 +53,7 @@ nav:
       - docs/bundle.md
       - docs/phantom.md
   - Files:
+      - docs/inputs.md
       - docs/files.md
       - docs/dicom.md
   - Methods and models:
