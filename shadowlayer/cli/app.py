@@ -1,5 +1,7 @@
 """The commands and their options. Each imports its work when it runs, so that `--help` is instant."""
 
+import io
+import sys
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -41,6 +43,9 @@ def main(
     version: Annotated[bool, typer.Option("--version", callback=_show_version, help="Show the version.")] = False,
 ) -> None:
     """Tissue layers and breast density from automated whole-breast ultrasound."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        # Windows encodes redirected output in a code page, which lacks the letters of many file names.
+        sys.stdout.reconfigure(errors="backslashreplace")
 
 
 @app.command()
@@ -60,6 +65,9 @@ def parse(
         bool, typer.Option("--dicom", help="For DICOM input, also write DICOM Segmentations and a TID 1500 report.")
     ] = False,
     nifti: Annotated[bool, typer.Option("--nifti", help="Also write the label maps as NIfTI.")] = False,
+    redo: Annotated[
+        bool, typer.Option("--redo", help="Solve corrected results again with this run's model and options.")
+    ] = False,
     scheduler: Annotated[str | None, typer.Option(metavar="ADDRESS", help="Run on this Dask cluster.")] = None,
 ) -> None:
     """Find the layers, measure density, and write a report.
@@ -79,6 +87,7 @@ def parse(
             device=device,
             nifti=nifti,
             dicom=dicom,
+            redo=redo,
             scheduler=scheduler,
         ):
             raise typer.Exit(FAILED)
@@ -93,7 +102,7 @@ def shadows(
     bundle: Bundle = None,
     device: Device = "cpu",
 ) -> None:
-    """Find acoustic shadows in a picture, a clip or a volume."""
+    """Find acoustic shadows in a 2D image, a clip or a volume."""
     from shadowlayer.cli.shadows import estimate_all_shadows
 
     with errors_as_one_line():
@@ -129,7 +138,8 @@ def phantom(
         str | None, typer.Option(metavar="MM", help="Width, depth and length. Default: an Invenia's 173,49.8,165.5.")
     ] = None,
     look: Annotated[
-        str, typer.Option(metavar="NAME", help="plain, faint, filtered, dated, compounded or varied.")
+        str,
+        typer.Option(metavar="NAME", help="The scanner preset: plain, faint, filtered, dated, compounded or varied."),
     ] = "plain",
 ) -> None:
     """Simulate scans with known truth, ready for training."""

@@ -9,16 +9,23 @@ import typer
 from shadowlayer.errors import OptionError, ShadowLayerError, command_line_option
 from shadowlayer.progress import Progress, silent
 
-FAILED, WRONG_USAGE = 1, 2
+FAILED = 1
+WRONG_USAGE = 2
 
 
 def say(text: str, *, err: bool = False) -> None:
-    """Print one line, whatever control characters or undecodable bytes a file's name holds."""
+    """Print one line, whatever control characters or undecodable bytes a file's name holds.
+
+    Args:
+        text: The line.
+        err: Print it on standard error.
+    """
     typer.echo("".join(letter if letter.isprintable() else ascii(letter)[1:-1] for letter in text), err=err)
 
 
 @contextmanager
 def errors_as_one_line() -> Iterator[None]:
+    """End the command at any error that is meant for a user, with one line and the fitting exit status."""
     try:
         yield
     except ShadowLayerError as error:
@@ -28,7 +35,14 @@ def errors_as_one_line() -> Iterator[None]:
 
 @contextmanager
 def progress_bar(title: str) -> Iterator[Progress]:
-    """A bar on a terminal's standard error, which leaves no trace. Logs and pipes get nothing."""
+    """Show a bar on a terminal's standard error, which leaves no trace. Logs and pipes get nothing.
+
+    Args:
+        title: What stands before the name of each step.
+
+    Yields:
+        The function that moves the bar.
+    """
     if not sys.stderr.isatty():
         yield silent
         return

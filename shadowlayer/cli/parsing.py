@@ -1,25 +1,25 @@
 """The work of `parse`: each scan into a folder of its own, and a table of them all."""
 
 import os
-from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, suppress
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
 from shadowlayer.cli.batches import tell_found, tell_no_gpu, tell_outcome
 from shadowlayer.cli.console import progress_bar, say
 from shadowlayer.cohort import cluster
-from shadowlayer.cohort.index import write_cohort
+from shadowlayer.cohort.index import CohortSummary
 from shadowlayer.cohort.jobs import ParseJob
-from shadowlayer.cohort.manifest import Manifest, ManifestEntry
+from shadowlayer.cohort.manifest import Manifest
 from shadowlayer.cohort.outcomes import Outcome
+from shadowlayer.cohort.runs import Run
+from shadowlayer.cohort.user_tables import some_of
 from shadowlayer.core.file_names import INDEX_FILE, TABLE_FILE
-from shadowlayer.errors import OptionError, OutputError
-from shadowlayer.io.folders import mark_stale, read_record, result_folders
-from shadowlayer.io.staging import remove_leftovers
+from shadowlayer.errors import OptionError, command_line_option
 from shadowlayer.networks import Networks
 from shadowlayer.readers.reader import count_given_steps, parse_options
-from shadowlayer.readers.sources import Found, Source, find_scans
+from shadowlayer.readers.sources import Found, find_scans
 
 
 def parse_all(
@@ -30,78 +30,82 @@ def parse_all(
     table: Path | None,
     bundle: Path | None,
     device: str,
-    nifti: bool,
-    dicom: bool,
     scheduler: str | None,
+    **job_options: bool,
 ) -> bool:
-    """Returns whether every input was finished. One file that is named alone is always parsed anew."""
+    """Parse files and folders, and tell the user how each scan ended.
+
+    Args:
+        inputs: Files, and folders to search. One file that is named alone is parsed even if its result is up to date.
+        output_dir: Where to write.
+        read_options: Those of `read`.
+        table: The user's table of the scans to take.
+        bundle: A trained bundle's folder, or None for the shipped one.
+        device: Where the networks run.
+        scheduler: The address of a Dask scheduler, or None to run here.
+        **job_options: `nifti`, `dicom` and `redo`, as `ParseJob` takes them.
+
+    Returns:
+        Whether every input was finished.
+    """
     # Wrong usage and a wrong bundle must stop the run before it marks anything stale.
     parse_options(**read_options)
     networks = Networks(bundle, device=device)
     if bundle:
         _ = networks.layers, networks.shadows
-    found, entries = _scans(inputs, output_dir, read_options, table)
-    is_cohort = table is not None or any(map(os.path.isdir, inputs))
-    jobs = []
-    for source, folder in result_folders(found.scans, output_dir).items():
-        entry = entries.get(source, ManifestEntry())
-        options = {**read_options, "spacing": entry.spacing or read_options["spacing"]}
-        jobs.append(ParseJob(source, folder, options, nifti, dicom, is_cohort or len(inputs) > 1, entry.identity))
+    if table and table.resolve() == (output_dir / TABLE_FILE).resolve():
+        raise OptionError(f"this run would overwrite {table}; give your table another name")
+    manifest = Manifest(table) if table else None
+    searched = list(filter(os.path.isdir, inputs))
+    run = Run(
+        _find(inputs, output_dir, read_options, manifest),
+        output_dir,
+        read_options,
+        searched=searched,
+        manifest=manifest,
+        wording=command_line_option,
+        may_reuse=bool(searched or table or len(inputs) > 1),
+        **job_options,
+    )
+    tell_found(run.found, inputs)
     named = set(inputs)
-    outcomes = {job.folder: job.finished(networks) for job in jobs}
-    to_do = [job for job in jobs if outcomes[job.folder] is None]
 
     def tell(job: ParseJob, outcome: Outcome) -> None:
         # Archives name folders after patients, so the path of a file that was found stays in the table.
-        found_as = job.source.path.name if job.folder.name == job.source.name else job.folder.name
-        tell_outcome(found_as if is_cohort and job.source.path not in named else job.source, job.folder, outcome)
-
-    def write_index() -> None:
-        if is_cohort:
-            write_cohort(output_dir, ((job, outcomes[job.folder]) for job in jobs), found.skipped)
+        source = job.claim.source
+        is_plain = outcome.folder.name == source.name and not source.frames
+        found_as = source.path.name if is_plain else outcome.folder.name
+        tell_outcome(found_as if run.is_cohort and source.path not in named else source, outcome)
 
     with ExitStack() as stack:
         client = None if scheduler is None else stack.enter_context(cluster.connected(scheduler))
-        for job in jobs:
-            if outcome := outcomes[job.folder]:
+        to_do = run.begin(networks)
+        for job in run.jobs:
+            if outcome := run.outcomes.get(job.claim.place):
                 tell(job, outcome)
-            elif not (read_record(job.folder).get("corrected") or job.is_current(networks)):
-                mark_stale(job.folder)
-        with suppress(OutputError):
-            write_index()  # So that a killed run leaves no table of outdated figures.
         if client and to_do and not client.nthreads():
             say(f"Waiting for a worker to join {scheduler}.", err=True)
         done = cluster.run_on(client, to_do, bundle, device) if client else _run_here(to_do, networks)
         for job, outcome in done:
-            if outcome.missed_gpu and not any(other and other.missed_gpu for other in outcomes.values()):
+            if outcome.missed_gpu and not any(other.missed_gpu for other in run.outcomes.values()):
                 tell_no_gpu("on a worker")
-            outcomes[job.folder] = outcome
+            run.outcomes[job.claim.place] = outcome
             tell(job, outcome)
-    remove_leftovers([*outcomes, output_dir])
-    write_index()
-    errors = [outcome.error for outcome in outcomes.values() if outcome and outcome.error]
-    if is_cohort:
-        _sum_up(len(jobs), errors, output_dir)
-    return not errors
+    outcomes = run.outcomes.values()
+    _advise(outcomes)
+    if cohort := run.renew_cohort():
+        _sum_up(outcomes, cohort, output_dir)
+    return not any(outcome.error for outcome in outcomes)
 
 
-def _scans(
-    inputs: list[Path], output_dir: Path, read_options: dict[str, Any], table: Path | None
-) -> tuple[Found, dict[Source, ManifestEntry]]:
-    """The scans to parse, and what the user's table says of each."""
-    given_steps = count_given_steps(spacing=read_options["spacing"], scanner=read_options["scanner"])
+def _find(inputs: list[Path], output_dir: Path, read_options: dict[str, Any], manifest: Manifest | None) -> Found:
     if read_options["spacing"] and (strays := [str(path) for path in inputs if _is_stray_number(path)]):
         spacing = ",".join(part.strip(",") for part in (read_options["spacing"], *strays))
         raise OptionError(f"--spacing takes its numbers with commas between them: {spacing}")
-    if table and table.resolve() == (output_dir / TABLE_FILE).resolve():
-        raise OptionError(f"this run would overwrite {table}; give your table another name")
-    manifest = table and Manifest(table)
+    given_steps = count_given_steps(spacing=read_options["spacing"], scanner=read_options["scanner"])
     steps = {given_steps, *(manifest.given_steps if manifest else ())} - {0}
-    # The fewest, so that the search keeps the pictures.
-    found = find_scans(inputs, given_steps=min(steps, default=0), exclude=output_dir)
-    found, entries = manifest.choose(found) if manifest and found.scans else (found, {})
-    tell_found(found, inputs)
-    return found, entries
+    # The fewest, so that the search keeps the 2D images.
+    return find_scans(inputs, given_steps=min(steps, default=0), exclude=output_dir)
 
 
 def _is_stray_number(path: Path) -> bool:
@@ -118,8 +122,20 @@ def _run_here(jobs: Sequence[ParseJob], networks: Networks) -> Iterator[tuple[Pa
         yield job, outcome
 
 
-def _sum_up(count: int, errors: Sequence[str], output_dir: Path) -> None:
-    if count > 1 and any("--spacing" in error for error in errors):
+def _advise(outcomes: Collection[Outcome]) -> None:
+    wanted = {option.name for outcome in outcomes if outcome.error for option in outcome.error.options}
+    if len(outcomes) > 1 and "spacing" in wanted:
         say("note: --spacing holds for every scan of a run. To give each its own, list them in a --table.")
-    failed = f" and {len(errors)} failed" if errors else ""
-    say(f"{count - len(errors)} of {count} scans are done{failed}; see {output_dir / INDEX_FILE}")
+    if any(outcome.is_outdated for outcome in outcomes):
+        say("note: a person's work was kept as it is. --redo solves it again with this run's model and options.")
+
+
+def _sum_up(outcomes: Collection[Outcome], cohort: CohortSummary, output_dir: Path) -> None:
+    if cohort.unlisted_work:
+        say(f"note: these corrected results belong to no scan of the cohort: {some_of(cohort.unlisted_work)}")
+    if cohort.kept_table:
+        say(f"note: the earlier {TABLE_FILE} is kept in {cohort.kept_table}")
+    errors = sum(outcome.error is not None for outcome in outcomes)
+    failed = f" and {errors} failed" if errors else ""
+    others = f", beside {cohort.scans - len(outcomes)} of other runs" if cohort.scans > len(outcomes) else ""
+    say(f"{len(outcomes) - errors} of {len(outcomes)} scans are done{failed}{others}; see {output_dir / INDEX_FILE}")

@@ -1,23 +1,40 @@
 """The work of `shadows`: each input into a folder of its own."""
 
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
 
 from shadowlayer.cli.batches import tell_found, tell_no_gpu, tell_outcome
 from shadowlayer.cli.console import progress_bar
+from shadowlayer.cohort.claims import Claim, Wish, claim_folders
+from shadowlayer.cohort.fingerprints import content_of
 from shadowlayer.cohort.outcomes import Outcome, attempt
-from shadowlayer.io.folders import mark_stale, result_folders
+from shadowlayer.io.folders import locked
+from shadowlayer.io.records import Origin
+from shadowlayer.io.shadow_folder import publish_shadows
 from shadowlayer.networks import Networks
 from shadowlayer.progress import Progress
 from shadowlayer.readers.reader import parse_options, read
-from shadowlayer.readers.sources import Source, find_scans
+from shadowlayer.readers.sources import find_scans
 from shadowlayer.shadows.estimate import check_method, estimate_shadows
 
 
 def estimate_all_shadows(
     inputs: list[Path], output_dir: Path, *, method: str, bundle: Path | None, device: str, depth_axis: str | None
 ) -> bool:
-    """Returns whether every input was finished."""
+    """Find the shadows in files and folders, and tell the user how each input ended.
+
+    Args:
+        inputs: Files, and folders to search.
+        output_dir: Where to write.
+        method: As for `estimate_shadows`.
+        bundle: A trained bundle's folder, or None for the shipped one.
+        device: Where the network runs.
+        depth_axis: As for `read`.
+
+    Returns:
+        Whether every input was finished.
+    """
     check_method(method)
     parse_options(depth_axis=depth_axis)
     networks = Networks(bundle, device=device)
@@ -26,22 +43,29 @@ def estimate_all_shadows(
         tell_no_gpu("here")
     found = find_scans(inputs, to_parse=False, exclude=output_dir)
     tell_found(found, inputs)
-    folders = result_folders(found.scans, output_dir, command="shadows")
-    for folder in folders.values():
-        mark_stale(folder)
+    wishes = {source: Wish(is_named=source.path in inputs) for source in found.scans}
+    claims = claim_folders(wishes, output_dir, command="shadows")
+    for claim in claims:
+        claim.take(is_stale=True)
 
-    def work(source: Source, progress: Progress) -> Outcome:
+    def work(claim: Claim, progress: Progress) -> Outcome:
         progress("Reading", 0.0)
-        scan = read(source, depth_axis=depth_axis)
+        with ThreadPoolExecutor(1) as pool:
+            content = pool.submit(lambda: claim.content or content_of(claim.source))
+            scan = read(claim.source, depth_axis=depth_axis)
         shadows = estimate_shadows(scan, method=method, bundle=networks, progress=progress)
         progress("Saving", 1.0)
-        shadows.save(folders[source])
-        return Outcome(f"{shadows.measurements.shadowed_percent:.1f}% in shadow")
+        for folder in claim.folders():
+            with locked(folder):
+                if claim.may_write(folder):
+                    publish_shadows(shadows, folder, Origin(content.result(), claim.place, stamp=claim.stamp))
+                    break
+        return Outcome(folder, f"{shadows.measurements.shadowed_percent:.1f}% in shadow")
 
     is_all_done = True
-    for number, (source, folder) in enumerate(folders.items(), start=1):
-        with progress_bar(f"Scan {number} of {len(folders)}") as progress:
-            outcome = attempt(partial(work, source, progress), folder)
-        tell_outcome(source, folder, outcome)
+    for number, claim in enumerate(claims, start=1):
+        with progress_bar(f"Scan {number} of {len(claims)}") as progress:
+            outcome = attempt(partial(work, claim, progress), claim)
+        tell_outcome(claim.source, outcome)
         is_all_done &= outcome.error is None
     return is_all_done

@@ -4,29 +4,49 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
-from shadowlayer.errors import ShadowLayerError, command_line_option
-from shadowlayer.io.folders import mark_stale
+from shadowlayer.cohort.claims import Claim
+from shadowlayer.errors import ShadowLayerError
 
 
 @dataclass(frozen=True)
 class Outcome:
-    """What to tell the user: an `error`, or a `summary` and `notes`; and whether a worker lacked its GPU."""
+    """What to tell the user of one input.
 
+    Attributes:
+        folder: Its result's folder, or the one that was meant for it.
+        summary: The main figure, in a few words.
+        notes: Sentences on what to check.
+        error: Why it failed.
+        is_outdated: Whether a person's work was kept, although this run would have given another result.
+        missed_gpu: Whether a worker lacked the GPU that was asked for.
+    """
+
+    folder: Path
     summary: str = ""
     notes: tuple[str, ...] = ()
-    error: str | None = None
+    error: ShadowLayerError | None = None
+    is_outdated: bool = False
     missed_gpu: bool = False
 
 
-def attempt(work: Callable[[], Outcome], folder: Path) -> Outcome:
-    """Whatever goes wrong with one input must not stop the rest."""
+def attempt(work: Callable[[], Outcome], claim: Claim) -> Outcome:
+    """Do the work on one input, so that whatever goes wrong does not stop the rest.
+
+    Args:
+        work: The work.
+        claim: The input. If the work fails, its earlier result is marked as stale.
+
+    Returns:
+        The work's outcome, or one with its error.
+    """
     try:
         return work()
     except ShadowLayerError as error:
-        reason = error.worded(command_line_option)
+        reason = type(error)(*error.args)  # Without its traceback, which would keep the scan in memory.
     except MemoryError:
-        reason = "there is not enough memory"
+        reason = ShadowLayerError("there is not enough memory")
     except Exception as error:  # Its text may quote the file's header.
-        reason = f"an unexpected {type(error).__name__} stopped it; `shadowlayer.parse` in Python shows where"
-    mark_stale(folder)
-    return Outcome(error=reason)
+        kind = type(error).__name__
+        reason = ShadowLayerError(f"an unexpected {kind} stopped it; `shadowlayer.parse` in Python shows where")
+    claim.take(is_stale=True)
+    return Outcome(claim.folder, error=reason)

@@ -1,118 +1,222 @@
-"""A row for each scan, with the views of one breast together."""
+"""`cohort.csv`: a row for each scan, with the views of one breast together.
+
+The table is the only place that has the inputs' paths, so each run reads its rows back. It never reads a figure back:
+those always come from the results' own records.
+"""
 
 import csv
-from collections import defaultdict
+import os
+import re
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from shadowlayer.cohort.jobs import ParseJob
-from shadowlayer.cohort.outcomes import Outcome
+from shadowlayer.cohort.user_tables import read_rows
+from shadowlayer.core.flags import Flag
 from shadowlayer.core.labels import Layer
-from shadowlayer.io.folders import read_record
+from shadowlayer.io.identity import IDENTITY
+from shadowlayer.io.records import Origin, Record, states_work
 
-FORMAT_VERSION = 1
-WIDE_SPREAD_POINTS = 10.0
-_IDENTITY = ("subject_key", "study_key", "side", "view")
+FORMAT_VERSION = 2
+WIDE_SPREAD_PERCENTAGE_POINTS = 10.0
+"""Views of one breast whose densities differ by more are listed first. Set by eye."""
+
+_INTERVAL = ("density_low_percent", "density_high_percent")
 _FIGURES = ("density_percent", "parenchyma_percent", "breast_volume_ml", "fibroglandular_volume_ml")
 _QUALITY = ("excluded_percent", "shadowed_percent", "uncertainty_mm", "corrected")
 _PER_LAYER = {f"{layer.key}_volume_ml": ("layer_volumes_ml", layer.key) for layer in Layer} | {
     f"{layer.key}_thickness_mm": ("layer_thickness_mm", layer.key) for layer in list(Layer)[:-1]
 }
-_OF_THE_BREAST = ("breast_views", "breast_density_spread")
-_LAST = ("warnings", "error", "model_version", "model_sha256", "format_version")
-COLUMNS = ("source", "result", "status", *_IDENTITY, *_FIGURES, *_OF_THE_BREAST, *_PER_LAYER, *_QUALITY, *_LAST)
+COLUMNS = (
+    *("source", "result", "status"),
+    *IDENTITY,
+    *_FIGURES,
+    *("breast_views", "breast_density_spread"),
+    *_PER_LAYER,
+    *_QUALITY,
+    *("warnings", "error", "model_version", "model_sha256", "format_version"),
+    *_INTERVAL,
+    *("flags", "table", "source_key"),
+)
 _STATUSES = ("failed", "pending", "withheld", "done")
+_FORMULA = r"\s*[=+\-@]"
+_KEY_PREFIX = "p"
+"""It keeps spreadsheets from reading a key such as 12345e6789012345 as a number."""
 
 Row = dict[str, Any]
 
 
 @dataclass(frozen=True)
+class Listing:
+    """What a row says that no result's folder does.
+
+    Attributes:
+        source: The input's absolute path.
+        place: The digest of that path, by which the row finds its result. Empty in a table of 0.4.0.
+        result: The name of the result's folder, or of the one that is meant for it.
+        status: `"pending"`, `"failed"`, or anything else for a scan that is done.
+        error: Why it failed.
+        table: The name of the user's table that listed it.
+        identity: The subject, study, side and view, for as long as there is no result to tell.
+    """
+
+    source: Path
+    place: str
+    result: str
+    status: str
+    error: str | None = None
+    table: str | None = None
+    identity: Mapping[str, str] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
 class Breast:
-    """The scans of one side of one subject in one study, or a scan that cannot be paired. Views overlap: never add."""
+    """The scans of one side of one subject in one study, or a scan that cannot be paired.
+
+    Attributes:
+        rows: One for each view. Views overlap, so their volumes are never added.
+    """
 
     rows: list[Row]
 
     @property
     def densities(self) -> list[float]:
+        """The densities of the views that have one, in percent."""
         return [row["density_percent"] for row in self.rows if row["density_percent"] is not None]
 
     @property
     def spread(self) -> float | None:
-        """The highest density less the lowest, in points."""
+        """The highest density less the lowest, in percentage points; None with fewer than two."""
         return round(max(self.densities) - min(self.densities), 2) if len(self.densities) > 1 else None
 
     @property
     def views_disagree(self) -> bool:
-        return (self.spread or 0) > WIDE_SPREAD_POINTS
+        """Whether the spread is wide."""
+        return (self.spread or 0) > WIDE_SPREAD_PERCENTAGE_POINTS
 
     @property
     def is_doubtful(self) -> bool:
-        return self.views_disagree or any(row["status"] != "done" or _doubts(row) for row in self.rows)
+        """Whether a person should look at it."""
+        return self.views_disagree or any(row["status"] != "done" or _count_warnings(row) for row in self.rows)
 
     @property
     def urgency(self) -> tuple[float, ...]:
-        """Lowest for the breast to look at first."""
+        """A key that is lowest for the breast to look at first."""
         return (
             min(_STATUSES.index(row["status"]) for row in self.rows),
             not self.views_disagree,
-            -max(map(_doubts, self.rows)),
+            -max(map(_count_warnings, self.rows)),
             -max(row["uncertainty_mm"] or 0 for row in self.rows),
         )
 
 
-def breasts_of(outcomes: Iterable[tuple[ParseJob, Outcome | None]]) -> list[Breast]:
-    """In the order of the inputs. No outcome means that the job is still to be done."""
+def read_listings(table: Path) -> list[Listing]:
+    """Read back the rows of a cohort's table.
+
+    Args:
+        table: A `cohort.csv` of this release or of 0.4.0, even one that a spreadsheet has saved again.
+
+    Returns:
+        Its rows.
+
+    Raises:
+        InputError: If the file is no such table.
+    """
+    listings = []
+    for _, cells in read_rows(table, ("source", "result", "status", "model_sha256", "format_version")):
+        row = {column: re.sub(f"^'(?={_FORMULA})", "", cell) for column, cell in cells.items()}
+        place = row.get("source_key", "").removeprefix(_KEY_PREFIX)
+        identity = {key: row[key] for key in IDENTITY if row.get(key)}
+        listings.append(
+            Listing(
+                Path(row["source"]), place, row["result"], row["status"], row.get("error"), row.get("table"), identity
+            )
+        )
+    return listings
+
+
+def breasts_of(scans: Iterable[tuple[Listing, Record]]) -> list[Breast]:
+    """Make the rows of a cohort, and group them.
+
+    Args:
+        scans: Each scan's listing, and its result's record, which is empty unless it is done.
+
+    Returns:
+        The breasts, in the order of their first scans.
+    """
+    scans = list(scans)
+    models = Counter(record["model"]["sha256"] for _, record in scans if record and not states_work(record))
+    originals: dict[str, str] = {}
     groups = defaultdict(list)
-    originals: dict[object, str] = {}
-    for job, outcome in outcomes:
-        record = read_record(job.folder) if outcome and not outcome.error else {}
-        row = _row(job, outcome, record)
-        # The checksum is short, so a copy must also have the same figures.
-        content = [record.get(key) for key in ("source_checksum", "excluded_percent", "uncertainty_mm")]
-        if content[0] and (original := originals.setdefault(tuple(content), row["result"])) != row["result"]:
-            row["warnings"] = (f"This is a copy of {original}: count only one.", *row["warnings"])
+    for listing, record in scans:
+        origin = Origin.of(record)
+        flags = []
+        if origin.content and (original := originals.setdefault(origin.content, listing.result)) != listing.result:
+            flags.append(Flag("copy", f"This is a copy of {original}: count only one."))
+        if record and models and record["model"]["sha256"] != models.most_common(1)[0][0]:
+            flags.append(Flag("other_model", "Most other scans were measured by another model."))
+        if origin.is_read_otherwise:
+            flags.append(
+                Flag("other_options", "It keeps the spacing, depth axis and probe that it was corrected with.")
+            )
+        if record and not os.path.lexists(listing.source):
+            flags.append(Flag("source_missing", "Its scan is no longer where it was."))
+        row = _row(listing, record, flags)
         is_known = row["side"] and (row["subject_key"] or row["study_key"])
-        groups[(row["subject_key"], row["study_key"], row["side"]) if is_known else row["result"]].append(row)
+        groups[(row["subject_key"], row["study_key"], row["side"]) if is_known else listing.place].append(row)
     return [Breast(rows) for rows in groups.values()]
 
 
 def write_table(path: Path, breasts: Iterable[Breast]) -> None:
+    """Write a cohort's table.
+
+    Args:
+        path: The CSV file.
+        breasts: Its rows.
+    """
     with path.open("w", encoding="utf-8", errors="backslashreplace", newline="") as file:
         writer = csv.DictWriter(file, COLUMNS)
         writer.writeheader()
         for breast in breasts:
             shared = {"breast_views": len(breast.rows), "breast_density_spread": breast.spread}
             for row in breast.rows:
-                cells = {**row, **shared, "warnings": " ".join(row["warnings"])}
+                cells = {**row, **shared, **{key: " ".join(row[key]) for key in ("warnings", "flags")}}
                 writer.writerow({column: _as_text(cell) for column, cell in cells.items()})
 
 
-def _row(job: ParseJob, outcome: Outcome | None, record: Mapping[str, Any]) -> Row:
-    """A scan that failed gets no figures, even where a stale result has them."""
-    status = "pending" if outcome is None else "failed"
-    if outcome and not outcome.error:
+def _row(listing: Listing, record: Record, flags: list[Flag]) -> Row:
+    status = listing.status
+    if record:
         status = "withheld" if record.get("density_percent") is None else "done"
+    # The results of 0.4.0 lack what the user's table said, which only their rows had.
+    stated = {} if "origin" in record and Origin.of(record).options else listing.identity
     return {
-        "source": str(job.source.path.absolute()),
-        "result": job.folder.name,
+        "source": str(listing.source),
+        "result": listing.result,
         "status": status,
-        **{key: record.get(key) for key in (*_IDENTITY, *_FIGURES, *_QUALITY)},
-        **job.identity,
+        **{key: record.get(key) for key in (*IDENTITY, *_FIGURES, *_QUALITY)},
+        **stated,
+        **dict(zip(_INTERVAL, record.get("density_interval_percent") or (None, None), strict=True)),
         **{column: (record.get(key) or {}).get(layer) for column, (key, layer) in _PER_LAYER.items()},
-        "warnings": outcome.notes if outcome else (),
-        "error": outcome.error if outcome else None,
+        "warnings": (*(flag.message for flag in flags), *record.get("warnings", ())),
+        "flags": (*(flag.code for flag in flags), *record.get("flags", ())),
+        "error": listing.error if status == "failed" else None,
         **{f"model_{key}": record.get("model", {}).get(key) for key in ("version", "sha256")},
         "format_version": FORMAT_VERSION,
+        "table": listing.table,
+        "source_key": _KEY_PREFIX + listing.place,
     }
 
 
-def _doubts(row: Row) -> int:
-    """A person has already looked at a corrected scan."""
-    return 0 if row["corrected"] else len(row["warnings"])
+def _count_warnings(row: Row) -> int:
+    """A person has already looked at a corrected scan, but may not know how it stands in its cohort."""
+    if not row["corrected"]:
+        return len(row["warnings"])
+    return len({"copy", "other_model", "other_options", "source_missing", "side_conflict"}.intersection(row["flags"]))
 
 
 def _as_text(cell: object) -> object:
     """Spreadsheets run a cell that begins like a formula."""
-    return f"'{cell}" if isinstance(cell, str) and cell.lstrip().startswith(tuple("=+-@")) else cell
+    return f"'{cell}" if isinstance(cell, str) and re.match(_FORMULA, cell) else cell

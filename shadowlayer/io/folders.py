@@ -1,113 +1,265 @@
-"""The folder of one scan's results: where it goes, how it is replaced, and how it says that it is out of date."""
+"""The folder of one scan's result: its name, its lock, how it is replaced, and its history.
 
-import hashlib
-import json
+Whoever changes a folder holds its lock. A new result is written into a hidden stage, which is renamed once it is
+complete. If the writer is killed after that, the next holder of the lock finishes moving the files in.
+"""
+
+import itertools
+import os
 import shutil
-from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
+from contextlib import contextmanager, suppress
+from dataclasses import asdict
+from datetime import UTC, datetime
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
-from shadowlayer.core.file_names import INDEX_FILE, MEASUREMENTS_FILE, REPORT_FILE, STALE_FILE, TABLE_FILE
+from filelock import FileLock
+
+from shadowlayer.core.file_names import (
+    HISTORY_FOLDER,
+    INDEX_FILE,
+    MEASUREMENTS_FILE,
+    REPORT_FILE,
+    RESULT_FILE,
+    TABLE_FILE,
+)
 from shadowlayer.errors import OutputError
-from shadowlayer.io.staging import staged
-from shadowlayer.readers.sources import Source
-from shadowlayer.report.page import marked_stale
+from shadowlayer.io.records import (
+    FORMAT_VERSION,
+    Origin,
+    Record,
+    edited_label_maps,
+    holds_work,
+    read_record,
+    sha256_of,
+    write_record,
+    written_files,
+)
+from shadowlayer.io.result_file import has_same_arrays
+from shadowlayer.io.staging import STAGE_PREFIX, move_files, staged, writing_to
 from shadowlayer.version import __version__
 
-FORMAT_VERSION = 1
-_STALE_NOTE = "This result is stale: a later run on the same file failed or did not finish."
+_LOCK_FILE = ".lock"
+_COMPLETE_STAGE = ".complete"
+_RESERVED_NAMES = (TABLE_FILE, INDEX_FILE, HISTORY_FOLDER)
+_OUR_STEMS = {"layers", "fibroglandular", "excluded", "result", "report", "measurements", "transmission"}
+_STALE_FILE_OF_0_4 = "STALE.txt"
 
-Input = TypeVar("Input", Path, Source)
+
+def folder_names(name: str, key: str) -> Iterator[str]:
+    """Name the folders that a result may take, best first.
+
+    Args:
+        name: The scan's name.
+        key: A digest that tells the scan from its namesakes.
+
+    Yields:
+        `name`, `name-KEY`, `name-KEY-2` and so on without end.
+    """
+    yield name
+    yield f"{name}-{key[:8]}"
+    yield from (f"{name}-{key[:8]}-{number}" for number in itertools.count(2))
 
 
-def result_folders(inputs: Iterable[Input], output_dir: Path, *, command: str = "parse") -> dict[Input, Path]:
-    """A folder for each distinct input, which no other input, no other file's result and no other command has."""
-    distinct: dict[str, Input] = {Source.of(item).digest: item for item in inputs}
-    namesakes = Counter([TABLE_FILE, INDEX_FILE, *(Source.of(item).name.casefold() for item in distinct.values())])
-    folders, taken = {}, set()
-    for digest, item in distinct.items():
-        source = Source.of(item)
-        plain = output_dir / source.name
-        suffixed = output_dir / f"{plain.name}-{source.key if command == 'parse' else f'{command}-{source.key}'}"
-        record = read_record(plain)
-        is_own = (record.get("source_key"), record.get("command")) == (source.key, command)
-        is_free = not record and namesakes[plain.name.casefold()] == 1 and not read_record(suffixed)
-        folder = plain if is_own or is_free else suffixed
-        # Among ten thousand files of one name, two keys are alike once in a hundred cohorts.
-        folders[item] = output_dir / f"{plain.name}-{digest[:24]}" if folder in taken else folder
-        taken.add(folders[item])
-    return folders
+def is_free(folder: Path) -> bool:
+    """Tell whether a new result may go into a folder.
+
+    Args:
+        folder: A path in the output folder.
+
+    Returns:
+        Whether it is missing, or holds neither a result nor a file that could pass for a part of one.
+    """
+    if folder.name.casefold() in _RESERVED_NAMES:
+        return False
+    try:
+        return not any(file.name.split(".")[0].casefold() in _OUR_STEMS for file in folder.iterdir())
+    except OSError:
+        return not os.path.lexists(folder)
+
+
+def is_foreign(folder: Path) -> bool:
+    """Tell whether a path is the user's own, so that not even a lock may be put there.
+
+    Args:
+        folder: A path in the output folder.
+
+    Returns:
+        Whether it is neither free nor a folder that ShadowLayer writes to.
+    """
+    return not (is_free(folder) or os.path.lexists(folder / _LOCK_FILE) or read_record(folder))
+
+
+def survey(output_dir: Path) -> dict[Path, Record]:
+    """Find the results in an output folder, and finish any that a killed run had begun to move in.
+
+    Args:
+        output_dir: The folder, which need not exist.
+
+    Returns:
+        The record of each result's folder, in the order of their names.
+    """
+    folders = sorted(output_dir.glob("[!.]*/"))
+    for folder in folders:
+        if os.path.lexists(folder / _COMPLETE_STAGE):
+            with suppress(OutputError), locked(folder):
+                pass
+    return {folder: record for folder in folders if (record := read_record(folder))}
+
+
+@contextmanager
+def locked(folder: Path) -> Iterator[None]:
+    """Wait until no other process or thread writes to a folder, and clear up after any that was killed.
+
+    Args:
+        folder: It is made if it is missing, and removed again if the caller fails to write anything.
+
+    Raises:
+        OutputError: If the folder cannot be written to.
+    """
+    is_new = not os.path.lexists(folder)
+    with writing_to(folder):
+        folder.mkdir(parents=True, exist_ok=True)
+        # Colleagues share folders, and each must be able to open the lock.
+        with FileLock(folder / _LOCK_FILE, mode=0o666):
+            _move_in(folder)
+            for stage in folder.glob(f"{STAGE_PREFIX}*"):
+                shutil.rmtree(stage, ignore_errors=True)
+            try:
+                yield
+            except BaseException:
+                if is_new and [file.name for file in folder.iterdir()] == [_LOCK_FILE]:
+                    shutil.rmtree(folder, ignore_errors=True)
+                raise
 
 
 def publish(
-    folder: Path, writers: Sequence[Callable[[Path], object]], record: dict[str, Any], *, label_maps: Sequence[str]
+    folder: Path,
+    writers: Sequence[Callable[[Path], object]],
+    record: Record,
+    *,
+    origin: Origin,
+    label_maps: Collection[str],
+    keep_edits: bool = False,
 ) -> None:
-    """Have each writer fill a staging folder, add `record` as the measurements, and move it all into `folder`."""
+    """Replace the result in a locked folder, whole or not at all. What a person did or put there goes to its history.
+
+    Args:
+        folder: The folder, whose lock the caller holds.
+        writers: Each is given a stage to write its files into. Two run at once.
+        record: The `command` and the figures.
+        origin: The input that the result belongs to.
+        label_maps: The names of the files that a person might edit.
+        keep_edits: Leave edited label maps in place, since the result is the same as before.
+
+    Raises:
+        OutputError: If the folder holds the result of another command.
+    """
     earlier = read_record(folder)
     if earlier.get("command", record["command"]) != record["command"]:
         raise OutputError(f"{folder} holds a result of `{earlier['command']}`; choose another folder")
-    with staged(folder, last=MEASUREMENTS_FILE) as stage:
+    stage = folder / f"{STAGE_PREFIX}result"
+    stage.mkdir()
+    try:
         with ThreadPoolExecutor(2) as pool:
             list(pool.map(lambda write: write(stage), writers))
+        files = sorted(file.name for file in stage.iterdir())
         digests = {name: sha256_of(stage / name) for name in label_maps}
+        edited = edited_label_maps(folder, earlier)
+        left_in_place = edited.intersection(files) if keep_edits else set()
+        for name in left_in_place:
+            (stage / name).unlink()
+            digests[name] = earlier["label_map_sha256"][name]
         head = {"format_version": FORMAT_VERSION, "shadowlayer_version": __version__, "stale": False}
-        files = sorted(file.name for file in stage.iterdir() if ".corrected-" not in file.name)
-        _write_record(stage, {**head, **record, "files": files, "label_map_sha256": digests})
-        # What only the earlier result had, such as an export, would pass for a part of the new one.
-        outdated = set(written_files(earlier)) - set(files)
-        for name in {*label_maps, *outdated.intersection(earlier.get("label_map_sha256", ()))}:
-            _keep_if_edited(folder / name, earlier.get("label_map_sha256", {}).get(name), stage)
-        mark_stale(folder)
-        for name in outdated:
-            (folder / name).unlink(missing_ok=True)
-    (folder / STALE_FILE).unlink(missing_ok=True)
+        write_record(stage, {**head, **record, "origin": asdict(origin), "files": files, "label_map_sha256": digests})
+        keep_in_history(folder, _worth_keeping(folder, earlier, stage, is_edited=bool(edited - left_in_place)))
+        stage.rename(folder / _COMPLETE_STAGE)
+    finally:
+        shutil.rmtree(stage, ignore_errors=True)
+    _move_in(folder)
 
 
-def written_files(record: dict[str, Any]) -> list[str]:
-    """The files of the result that `record` describes. A record cannot name one outside its folder."""
-    return [name for name in record.get("files", ()) if isinstance(name, str) and name == Path(name).name]
+def amend(folder: Path, record: Record, origin: Origin, **entries: Any) -> None:
+    """Change what a locked folder's record says of its input. Every other file stays as it is.
+
+    Args:
+        folder: The folder, whose lock the caller holds.
+        record: Its record.
+        origin: The new origin.
+        **entries: Other keys to set, such as `stale`.
+    """
+    amended = {**record, **entries, "origin": asdict(origin)}
+    if amended != {**record, "origin": asdict(Origin.of(record))}:
+        with staged(folder) as stage:
+            write_record(stage, amended)
+
+
+def keep_in_history(folder: Path, names: Iterable[str]) -> Path | None:
+    """Copy files that are about to be replaced into a new entry of a locked folder's history.
+
+    Args:
+        folder: The folder, whose lock the caller holds.
+        names: The files. Those that do not exist are passed over.
+
+    Returns:
+        The entry, which is named after the time in UTC; None if there was nothing to keep.
+    """
+    if not (files := [folder / name for name in names if (folder / name).is_file()]):
+        return None
+    entry = folder / HISTORY_FOLDER / f"{datetime.now(UTC):%Y-%m-%dT%H%M%S.%fZ}"
+    with staged(entry) as stage:
+        for file in files:
+            shutil.copy2(file, stage)
+    return entry
 
 
 def write_report(folder: Path, page: str) -> None:
+    """Write a result's report.
+
+    Args:
+        folder: A staging folder.
+        page: The HTML.
+    """
     (folder / REPORT_FILE).write_bytes(page.encode(errors="replace"))
 
 
-def _keep_if_edited(label_map: Path, written_digest: str | None, stage: Path) -> None:
-    """A label map that is not as it was written holds somebody's work, so it stays under another name."""
-    if label_map.is_file() and (digest := sha256_of(label_map)) != written_digest:
-        shutil.copy2(label_map, stage / label_map.name.replace(".", f".edited-{digest[:8]}.", 1))
+def _worth_keeping(folder: Path, earlier: Record, stage: Path, *, is_edited: bool) -> set[str]:
+    """The user's own files that are in the way, and the earlier result if a person's work would go with it."""
+    ours = written_files(earlier) | {MEASUREMENTS_FILE} if earlier else set()
+    in_the_way = {file.name for file in stage.iterdir()} - ours
+    is_same_release = earlier.get("shadowlayer_version") == __version__
+    is_same = is_same_release and has_same_arrays(folder / RESULT_FILE, stage / RESULT_FILE)
+    return in_the_way | ours if is_edited or (not is_same and holds_work(folder, earlier)) else in_the_way
+
+
+def _move_in(folder: Path) -> None:
+    """Put a complete stage in the place of the folder's result. It may be interrupted and called again."""
+    stage = folder / _COMPLETE_STAGE
+    if not stage.is_dir():
+        return
+    if (stage / MEASUREMENTS_FILE).exists():
+        # What only the earlier result had, such as an export, would pass for a part of the new one.
+        outdated = written_files(read_record(folder)) - written_files(read_record(stage))
+        for name in (*outdated, _STALE_FILE_OF_0_4):
+            (folder / name).unlink(missing_ok=True)
+    move_files(stage, folder, last=MEASUREMENTS_FILE)
+    stage.rmdir()
+
+
+def result_folders(inputs: Iterable[Any], output_dir: Path) -> dict[Any, Path]:
+    """To be removed once the bundle uses `cohort.runs.Run`."""
+    inputs = list(inputs)
+    names = [item.name for item in inputs]
+    return {
+        item: output_dir / (item.name if names.count(item.name) == 1 else f"{item.name}-{item.digest[:8]}")
+        for item in inputs
+    }
 
 
 def mark_stale(folder: Path) -> None:
-    """Mark an earlier result until a new one replaces it. Runs do this first, so that it holds if they are killed."""
-    record = read_record(folder)
-    if not record or record.get("stale"):
-        return
-    # An empty file can be made even on a full disk, where the rest would fail.
-    with suppress(OSError, OutputError):
-        (folder / STALE_FILE).touch()
-        with staged(folder) as stage:
-            (stage / STALE_FILE).write_text(_STALE_NOTE + "\n")
-            _write_record(stage, {**record, "stale": True, "warnings": [_STALE_NOTE, *record.get("warnings", [])]})
-            if (folder / REPORT_FILE).is_file():
-                (stage / REPORT_FILE).write_bytes(marked_stale((folder / REPORT_FILE).read_bytes(), _STALE_NOTE))
-
-
-def read_record(folder: Path) -> dict[str, Any]:
-    """The measurements file, or nothing where there is no whole one."""
-    try:
-        return dict(json.loads((folder / MEASUREMENTS_FILE).read_bytes()))
-    except (OSError, ValueError, TypeError):
-        return {}
-
-
-def _write_record(folder: Path, record: dict[str, Any]) -> None:
-    (folder / MEASUREMENTS_FILE).write_text(json.dumps(record, indent=2, allow_nan=False) + "\n")
-
-
-def sha256_of(file: Path) -> str:
-    with file.open("rb") as stream:
-        return hashlib.file_digest(stream, "sha256").hexdigest()
+    """To be removed once the bundle uses `cohort.runs.Run`."""
+    if record := read_record(folder):
+        with locked(folder):
+            amend(folder, record, Origin.of(record), stale=True)

@@ -28,13 +28,26 @@ from shadowlayer.inference.previews import Preview
 from shadowlayer.inference.shadowing import Transmission
 from shadowlayer.inference.surfaces import Surfaces
 from shadowlayer.layers.result import Result
+from shadowlayer.resampling import resize_plane
 
 FORMAT_VERSION = 3
+_FORMAT_OF_0_4 = 2
 _OWN_ARRAYS = {"evidence": "depth_nll", "fibroglandular": "fibroglandular", "trusted": "measured_lines"}
 """The stored name of each array, and its attribute."""
 
+_SAME_PREVIEW_CORRELATION = 0.99
+"""Set by eye: rounding to bytes leaves over 0.999, and speckle sets different slices far below."""
+
+Arrays = Mapping[str, np.ndarray]
+
 
 def write_result(result: Result, path: Path | IO[bytes]) -> None:
+    """Write a result as one file.
+
+    Args:
+        result: An automatic or a corrected result.
+        path: The file, or a binary stream.
+    """
     scan = {**vars(result.scan), "geometry": asdict(result.scan.geometry)}
     scan["acquisition"] = asdict(result.scan.acquisition)
     scan["flags"] = [(flag.code, flag.message) for flag in result.scan.flags]
@@ -57,7 +70,14 @@ def write_result(result: Result, path: Path | IO[bytes]) -> None:
 
 
 def correction_arrays(result: Result) -> dict[str, np.ndarray]:
-    """What a person did, and the surfaces that they saw come of it, which a later solver must not move."""
+    """Store what a person did, and the surfaces that they saw come of it, which a later solver must not move.
+
+    Args:
+        result: Any result.
+
+    Returns:
+        The arrays by their stored names; none for an automatic result.
+    """
     if not result.corrections:
         return {}
     pins = enumerate(result.corrections.pins)
@@ -71,7 +91,16 @@ def correction_arrays(result: Result) -> dict[str, np.ndarray]:
     }
 
 
-def with_correction_arrays(automatic: Result, arrays: Mapping[str, np.ndarray]) -> Result:
+def with_correction_arrays(automatic: Result, arrays: Arrays) -> Result:
+    """Restore a corrected result, without solving anything again.
+
+    Args:
+        automatic: The result that was corrected.
+        arrays: Those of `correction_arrays`, among any others.
+
+    Returns:
+        The corrected result, or `automatic` if there are no corrections.
+    """
     if "pins" not in arrays:
         return automatic
     table = arrays["pins"]
@@ -88,26 +117,65 @@ def with_correction_arrays(automatic: Result, arrays: Mapping[str, np.ndarray]) 
 
 
 def load_result(path: str | Path) -> Result:
-    """Reopen a saved result, given its folder or its `result.npz`."""
-    with _opened(_file_at(path)) as archive:
+    """Reopen a saved result.
+
+    Args:
+        path: Its folder, or its `result.npz`.
+
+    Returns:
+        The result, with any corrections.
+
+    Raises:
+        InputError: If the file is missing, damaged, or of a release before 0.4.0 or after this one.
+    """
+    with _opened(path) as archive:
         return read_result(archive)
 
 
+def load_scan(path: str | Path) -> WorkingScan:
+    """Read only the working scan of a saved result.
+
+    Args:
+        path: Its folder, or its `result.npz`.
+
+    Returns:
+        The result's `scan`.
+
+    Raises:
+        InputError: As `load_result` does.
+    """
+    with _opened(path) as archive:
+        return _read_scan(archive, _header(archive))
+
+
 def holds_corrections(path: str | Path) -> bool:
-    """Whether a saved result holds a person's corrections; False where there is none. It reads only the header.
+    """Tell from its header whether a saved result holds a person's corrections.
+
+    Args:
+        path: Its folder, or its `result.npz`.
+
+    Returns:
+        Whether it does; False where there is no result.
 
     Raises:
         InputError: If the file is damaged or of a later format, so that nobody can tell.
     """
     if not _file_at(path).exists():
         return False
-    with _opened(_file_at(path)) as archive:
+    with _opened(path) as archive:
         _header(archive)
         return "pins" in archive
 
 
 def carry_corrections(path: str | Path, result: Result) -> Result:
-    """A new parse with the corrections of the result saved at `path`; or as it is, if there are none.
+    """Solve a saved result's corrections again on a new parse of the same image.
+
+    Args:
+        path: The saved result's folder, or its `result.npz`.
+        result: The new parse.
+
+    Returns:
+        `result` with those corrections, or as it is if there are none.
 
     Raises:
         InputError: If they were made on another image, or the file cannot be read.
@@ -115,17 +183,75 @@ def carry_corrections(path: str | Path, result: Result) -> Result:
     return result.with_corrections_of(load_result(path)) if holds_corrections(path) else result
 
 
-def read_result(archive: Mapping[str, np.ndarray]) -> Result:
-    """From the arrays of an open result file."""
+def shows_image(path: str | Path, file_array: np.ndarray) -> bool:
+    """Tell whether a saved result was made from an image, whatever file held it and however that was read.
+
+    It compares the result's previews, which are sharp enough to show speckle, with the same slices of the image.
+    Another image is told in milliseconds, by the first of them.
+
+    Args:
+        path: The result's folder, or its `result.npz`.
+        file_array: Grey values in their file's order, slowest axis first.
+
+    Returns:
+        Whether every preview shows its slice.
+
+    Raises:
+        InputError: As `load_result` does.
+    """
+    with _opened(path) as archive:
+        scan = _header(archive)["scan"]
+        geometry = _geometry(scan["geometry"])
+        if (1, *file_array.shape)[-3:] != (*geometry.grid.size, 1)[2::-1]:
+            return False
+        voxels = geometry.beam_view(file_array)
+        with archive.zip.open("image.npy") as stream:
+            np.lib.format.read_magic(stream)
+            (frames, _, lines), *_ = np.lib.format.read_array_header_1_0(stream)
+        for number, (sagittal, index) in enumerate(scan["previews"]):
+            stack = voxels.T if sagittal else voxels
+            plane = stack[int((index + 0.5) * len(stack) / (lines if sagittal else frames))]
+            if not _is_preview_of(archive[f"preview_{number}"], plane):
+                return False
+    return True
+
+
+def has_same_arrays(first: Path, second: Path) -> bool:
+    """Tell from their checksums whether two result files differ in nothing but their headers.
+
+    Args:
+        first: A `result.npz`.
+        second: Another.
+
+    Returns:
+        Whether they hold the same arrays; False if either cannot be read.
+    """
+
+    def checksums(file: Path) -> dict[str, int]:
+        with zipfile.ZipFile(file) as archive:
+            return {entry.filename: entry.CRC for entry in archive.infolist() if entry.filename != "header.npy"}
+
+    try:
+        return checksums(first) == checksums(second)
+    except (OSError, zipfile.BadZipFile):
+        return False
+
+
+def read_result(archive: Arrays) -> Result:
+    """Build a result from an open file.
+
+    Args:
+        archive: What `numpy.load` gives for a `result.npz`.
+
+    Returns:
+        The result, with any corrections.
+
+    Raises:
+        InputError: If it is of a release before 0.4.0 or after this one.
+    """
     header = _header(archive)
-    geometry = header["scan"].pop("geometry")
-    geometry["grid"] = FileGrid(**geometry["grid"])
-    header["scan"]["acquisition"] = Acquisition(**header["scan"].get("acquisition", {}))
-    header["scan"]["flags"] = tuple(Flag(*pair) for pair in header["scan"]["flags"])
-    places = enumerate(header["scan"].pop("previews"))
-    previews = tuple(Preview(sagittal, index, archive[f"preview_{number}"]) for number, (sagittal, index) in places)
     automatic = Result(
-        scan=WorkingScan(image=archive["image"], previews=previews, geometry=Geometry(**geometry), **header["scan"]),
+        scan=_read_scan(archive, header),
         transmission=Transmission(archive["transmission"], ModelIdentity(**header["shadow_model"])),
         surfaces=Surfaces(**{field.name: archive[field.name] for field in fields(Surfaces) if field.name in archive}),
         model=ModelIdentity(**header["model"]),
@@ -136,13 +262,43 @@ def read_result(archive: Mapping[str, np.ndarray]) -> Result:
     return with_correction_arrays(automatic, archive)
 
 
-def _header(archive: Mapping[str, np.ndarray]) -> dict[str, Any]:
+def _read_scan(archive: Arrays, header: dict[str, Any]) -> WorkingScan:
+    scan = dict(header["scan"])
+    scan["geometry"] = _geometry(scan["geometry"])
+    scan["acquisition"] = Acquisition(**scan["acquisition"])
+    scan["flags"] = tuple(Flag(*pair) for pair in scan["flags"])
+    scan["previews"] = tuple(
+        Preview(sagittal, index, archive[f"preview_{number}"])
+        for number, (sagittal, index) in enumerate(scan["previews"])
+    )
+    return WorkingScan(image=archive["image"], **scan)
+
+
+def _geometry(entries: dict[str, Any]) -> Geometry:
+    return Geometry(**{**entries, "grid": FileGrid(**entries["grid"])})
+
+
+def _header(archive: Arrays) -> dict[str, Any]:
     header = json.loads(str(archive["header"]), object_hook=_with_tuples)
     if header["format_version"] > FORMAT_VERSION:
         raise InputError("this result was saved by a later ShadowLayer; upgrade to open it")
-    if header["format_version"] == 2:
-        header["scan"]["flags"] = [("input", message) for message in header["scan"].pop("warnings")]
+    if header["format_version"] < _FORMAT_OF_0_4:
+        raise InputError("this result was saved before ShadowLayer 0.4.0; parse its scan again")
+    if header["format_version"] == _FORMAT_OF_0_4:
+        scan = header["scan"]
+        scan["flags"] = [("input", message) for message in scan.pop("warnings")]
+        del scan["source_key"], scan["acquisition"]["source_checksum"]
     return header
+
+
+def _is_preview_of(preview: np.ndarray, plane: np.ndarray) -> bool:
+    resized = resize_plane(plane, preview.shape).astype(float)
+    # A preview's greys are clipped, and what changes with depth alone is common to all breasts.
+    planes = (preview, resized.clip(*np.percentile(resized, [0.01, 99.99])))
+    one, other = (image - image.mean(axis=1, keepdims=True) for image in planes)
+    if not (one.any() and other.any()):
+        return one.any() == other.any()
+    return bool((one * other).sum() >= _SAME_PREVIEW_CORRELATION * np.sqrt((one**2).sum() * (other**2).sum()))
 
 
 def _file_at(path: str | Path) -> Path:
@@ -150,7 +306,8 @@ def _file_at(path: str | Path) -> Path:
 
 
 @contextmanager
-def _opened(file: Path) -> Iterator[Mapping[str, np.ndarray]]:
+def _opened(path: str | Path) -> Iterator[Any]:
+    file = _file_at(path)
     try:
         with file.open("rb") as stream, np.load(stream) as archive, naming(file):
             yield archive

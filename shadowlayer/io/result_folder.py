@@ -1,19 +1,26 @@
 """The files of `parse`."""
 
-import shutil
-from dataclasses import asdict
+import hashlib
+from contextlib import suppress
+from dataclasses import asdict, replace
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+import numpy as np
+
 from shadowlayer.core.file_names import EXCLUDED_FILE, FIBROGLANDULAR_FILE, LAYERS_FILE, RESULT_FILE
 from shadowlayer.core.segments import EXCLUDED_SEGMENT, FIBROGLANDULAR_SEGMENT, LAYER_SEGMENTS
 from shadowlayer.core.slabs import in_pieces, whole
+from shadowlayer.corrections.record import is_same_image
 from shadowlayer.errors import InputError
-from shadowlayer.io.folders import publish, read_record, sha256_of, write_report
+from shadowlayer.inference.grid import WorkingScan
+from shadowlayer.io.folders import folder_names, is_free, locked, publish, write_report
+from shadowlayer.io.identity import IDENTITY, with_identity_of
 from shadowlayer.io.nifti_writer import write_nifti_labels
 from shadowlayer.io.nrrd_writer import write_segmentation
-from shadowlayer.io.result_file import holds_corrections, write_result
+from shadowlayer.io.records import Origin, read_record
+from shadowlayer.io.result_file import load_scan, write_result
 from shadowlayer.layers.map_blocks import MapBlocks
 from shadowlayer.layers.result import Result
 from shadowlayer.readers import names
@@ -24,30 +31,77 @@ if TYPE_CHECKING:
     from shadowlayer.io.dicom.writer import DicomWriter
 
 
-def save_result(
+def save_result(result: Result, folder: Path, *, nifti: bool = False, dicom: str | Path | None = None) -> None:
+    """Save a result into a folder of the user's choice.
+
+    Over a result of the same image, it takes that one's place in its cohort, with what the user's table said of it.
+
+    Args:
+        result: The result.
+        folder: The folder. A person's work that is replaced there stays in its history.
+        nifti: Also write the label maps as NIfTI.
+        dicom: The DICOM file or folder that was parsed. Segmentations and a measurement report are derived from it.
+    """
+    with locked(folder):
+        origin = Origin.of(read_record(folder))
+        earlier = _scan_in(folder)
+        if earlier is None or not is_same_image(earlier, result.scan):
+            origin = Origin()
+        elif not _is_same_reading(earlier, result.scan):
+            origin = replace(origin, content=None, stamp=None, options=None)
+        if earlier and origin.stated:
+            result = with_identity_of(result, earlier)
+        publish_result(result, folder, origin, nifti=nifti, dicom=dicom)
+
+
+def folder_for(result: Result, directory: Path) -> Path:
+    """Choose the folder to export a result into, so that one which was opened goes back to its cohort.
+
+    Args:
+        result: The result.
+        directory: An output folder, or the result's own folder.
+
+    Returns:
+        The folder that holds a result of the same image and subject, or else a free one named after the scan.
+    """
+    scan = result.scan
+    for folder in (directory, *sorted(directory.glob("[!.]*/"))):
+        is_named_alike = folder == directory or folder.name.startswith(scan.name)
+        if is_named_alike and (earlier := _scan_in(folder)) and is_same_image(earlier, scan):
+            subjects = {earlier.acquisition.subject_key, scan.acquisition.subject_key} - {None}
+            if len(subjects) < 2:
+                return folder
+    key = hashlib.sha256(np.ascontiguousarray(scan.image).data).hexdigest()
+    return next(directory / name for name in folder_names(scan.name, key) if is_free(directory / name))
+
+
+def publish_result(
     result: Result,
     folder: Path,
+    origin: Origin,
     *,
     nifti: bool = False,
     dicom: str | Path | Source | None = None,
-    source_stamp: str | None = None,
+    keep_edits: bool = False,
 ) -> None:
-    """Args:
-    nifti: Also write the label maps as NIfTI.
-    dicom: The DICOM file or folder that was parsed. Segmentations and a measurement report are derived from it.
-    source_stamp: Spares the next run from reading the input to see whether it has changed.
+    """Write a result's files into a locked folder.
+
+    Args:
+        result: The result.
+        folder: The folder, whose lock the caller holds.
+        origin: The input that it belongs to.
+        nifti: As for `save_result`.
+        dicom: As for `save_result`.
+        keep_edits: As for `publish`.
     """
     source_files = _dicom_files(dicom)
     record = {
         "command": "parse",
         **asdict(result.measurements),
-        **asdict(result.scan.acquisition),
+        **{key: getattr(result.scan.acquisition, key) for key in ("probe_radius_mm", *IDENTITY)},
         "model": asdict(result.model),
         "shadow_model": asdict(result.transmission.model),
-        "source_key": result.scan.source_key,
-        "source_stamp": source_stamp,
     }
-    del record["not_breast"]  # A warning says it.
     maps = {
         LAYERS_FILE: (MapBlocks.layers, LAYER_SEGMENTS),
         FIBROGLANDULAR_FILE: (MapBlocks.fibroglandular, (FIBROGLANDULAR_SEGMENT,)),
@@ -59,7 +113,9 @@ def save_result(
     def write_label_maps(stage: Path) -> None:
         """One after the other, since the other formats take each at full size."""
         dicom_writer = _dicom_writer(stage, result, source_files)
-        blocks, geometry, grid = MapBlocks(result), result.scan.geometry, result.scan.geometry.grid
+        blocks = MapBlocks(result)
+        geometry = result.scan.geometry
+        grid = geometry.grid
         for name, (block_of, segments) in maps.items():
             if not (nifti or dicom_writer):
                 write_segmentation(stage / name, in_pieces(geometry, partial(block_of, blocks)), grid, segments)
@@ -77,11 +133,19 @@ def save_result(
     def write_rest(stage: Path) -> None:
         write_result(result, stage / RESULT_FILE)
         write_report(stage, render_report(result))
-        if _would_lose_corrections(folder, result):
-            earlier = folder / RESULT_FILE
-            shutil.copy2(earlier, stage / f"result.corrected-{sha256_of(earlier)[:8]}.npz")
 
-    publish(folder, [write_label_maps, write_rest], record, label_maps=(*maps, *nifti_names.values()))
+    label_maps = (*maps, *nifti_names.values())
+    publish(folder, [write_label_maps, write_rest], record, origin=origin, label_maps=label_maps, keep_edits=keep_edits)
+
+
+def _scan_in(folder: Path) -> WorkingScan | None:
+    with suppress(InputError):
+        return load_scan(folder)
+    return None
+
+
+def _is_same_reading(first: WorkingScan, second: WorkingScan) -> bool:
+    return first.spacing_mm == second.spacing_mm and np.array_equal(first.image, second.image)
 
 
 def _dicom_files(dicom: str | Path | Source | None) -> tuple[Path, ...]:
@@ -99,13 +163,3 @@ def _dicom_writer(stage: Path, result: Result, source_files: tuple[Path, ...]) -
     from shadowlayer.io.dicom.writer import DicomWriter  # Only this export needs highdicom.
 
     return DicomWriter(stage, result, source_files)
-
-
-def _would_lose_corrections(folder: Path, result: Result) -> bool:
-    """A corrected result may replace another of the same file: that is its user's next step."""
-    if result.corrections and read_record(folder).get("source_key") == result.scan.source_key:
-        return False
-    try:
-        return holds_corrections(folder / RESULT_FILE)
-    except InputError:
-        return bool(read_record(folder).get("corrected"))

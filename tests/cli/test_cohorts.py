@@ -17,10 +17,10 @@ from typer.testing import CliRunner
 import dicom_files as dicom
 import shadowlayer
 from helpers import RESULT_FILES, command, names_in, python, write_image, write_scan
-from shadowlayer.bundle import shipped_bundle
 from shadowlayer.cli.app import app
 from shadowlayer.cohort import cluster, jobs
-from shadowlayer.readers.sources import Source
+from shadowlayer.cohort.runs import Run
+from shadowlayer.readers.sources import find_scans
 
 
 def part(phantom, start, frames=3):
@@ -37,7 +37,7 @@ def table(folder):
 
 
 def contents(folder):
-    return {path: (path.stat().st_mtime_ns, path.read_bytes()) for path in folder.glob("*/*") if path.is_file()}
+    return {path: (path.stat().st_mtime_ns, path.read_bytes()) for path in folder.glob("*/[!.]*") if path.is_file()}
 
 
 @pytest.fixture(scope="module")
@@ -150,29 +150,6 @@ def test_only_what_is_missing_or_changed_is_redone(cohort, parsed, tmp_path):
     assert parsed == ["a", "c", *"abcd"]
 
 
-def test_corrections_outlive_a_new_model_and_a_changed_input(cohort, parsed, phantom, tmp_path):
-    parse(*cohort)
-    folder = cohort[2] / "a"
-    corrected = shadowlayer.load_result(folder).pinned(1, (1.0, 20.0, 40.0))
-    before = contents(corrected.save(folder).parent)
-    parse(*cohort)
-    assert contents(cohort[2]) == before
-    assert table(cohort[2])["a"]["corrected"] == "True"
-
-    bundle = shutil.copytree(shipped_bundle(), tmp_path / "bundle", ignore=shutil.ignore_patterns("*.pt", "recipe"))
-    metadata = json.loads((bundle / "configs/metadata.json").read_text())
-    (bundle / "configs/metadata.json").write_text(json.dumps({**metadata, "version": "9.9.9"}))
-    parsed.clear()
-    parse(*cohort, "--bundle", bundle)
-    again = shadowlayer.load_result(folder)
-    assert (parsed, again.model.version, again.corrections) == (list("abcd"), "9.9.9", corrected.corrections)
-
-    write_scan(cohort[0] / "a.nrrd", part(phantom, 30))
-    assert parse(*cohort, "--bundle", bundle).exit_code == 1
-    assert shadowlayer.load_result(folder).corrections == corrected.corrections
-    assert (table(cohort[2])["a"]["status"], table(cohort[2])["a"]["density_percent"]) == ("failed", "")
-
-
 def test_a_table_chooses_the_scans_and_gives_each_its_spacing_and_its_patient(phantom, parsed, tmp_path):
     sweep_mm, depth_mm, lateral_mm = phantom.scan.spacing_mm
     write_scan(tmp_path / "in/1/LAP/scan.nrrd", part(phantom, 0))
@@ -271,7 +248,7 @@ def test_a_full_disk_loses_no_earlier_result(cohort):
         "parse", *cohort, "--depth-axis=+y", preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (99, 99))
     )
     assert (done.returncode, len(done.stderr.splitlines())) == (1, 5)
-    assert {path: content for path, content in contents(cohort[2]).items() if path.name != "STALE.txt"} == before
+    assert contents(cohort[2]) == before
     assert table(cohort[2]) == rows
 
 
@@ -292,7 +269,8 @@ def test_without_a_scheduler_no_process_is_started(cohort):
     )
 
 
-def test_a_cluster_gives_the_same_table_although_a_worker_is_killed_midway(cohort, tmp_path):
+def test_a_cluster_gives_the_same_table_although_a_worker_is_killed_midway(cohort, tmp_path, monkeypatch):
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "-1")
     distributed = pytest.importorskip("distributed")
     for copy in range(3):
         shutil.copytree(cohort[0], tmp_path / f"all/{copy}")
@@ -312,17 +290,15 @@ def test_a_cluster_gives_the_same_table_although_a_worker_is_killed_midway(cohor
             said, errors = run.communicate(timeout=120)
     assert (run.returncode, errors.count("error: ")) == (1, 1)
     near = parse(tmp_path / "all", "-o", tmp_path / "near", "--device=gpu")
-    notes = int(not shadowlayer.Networks(device="gpu").layers.is_on_gpu)
-    assert said.count("no GPU on a worker") == near.stdout.count("no GPU here") == notes
+    assert said.count("no GPU on a worker") == near.stdout.count("no GPU here") == 1
     assert table(tmp_path / "far") == table(tmp_path / "near")
     assert names_in(tmp_path / "far") == names_in(tmp_path / "near")
 
 
 def test_a_worker_with_another_model_fails_its_scan(cohort):
-    job = jobs.ParseJob(Source(cohort[0] / "a.nrrd"), cohort[2] / "a", {})
-    assert (
-        "another ShadowLayer or model" in cluster._work(job, bundle=None, device="cpu", edition="other", run="").error
-    )
+    (job,) = Run(find_scans([cohort[0] / "a.nrrd"]), cohort[2], {}).jobs
+    outcome = cluster._work(job, bundle=None, device="cpu", edition="other", run="")
+    assert "another ShadowLayer or model" in str(outcome.error)
     assert not cohort[2].exists()
 
 

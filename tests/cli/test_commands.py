@@ -8,7 +8,6 @@ import pytest
 
 from helpers import RESULT_FILES, command, names_in, python, write_scan
 from shadowlayer.bundle import shipped_bundle
-from shadowlayer.networks import Networks
 
 
 def record_in(folder):
@@ -44,10 +43,9 @@ def test_a_failed_run_leaves_the_earlier_result_marked_stale(scan_file, tmp_path
     labels = (folder / "layers.seg.nrrd").read_bytes()
     scan_file.write_bytes(good[:9000])
     assert command("parse", scan_file, "-o", folder.parent).returncode == 1
-    assert names_in(folder) == RESULT_FILES | {"STALE.txt"}
+    assert names_in(folder) == RESULT_FILES
     assert (folder / "layers.seg.nrrd").read_bytes() == labels
     assert record_in(folder)["stale"]
-    assert "This result is stale" in (folder / "report.html").read_text("utf-8")
     scan_file.write_bytes(good)
     command("parse", scan_file, "-o", folder.parent)
     assert names_in(folder) == RESULT_FILES
@@ -108,10 +106,11 @@ def test_running_out_of_space_is_one_line_and_no_result(scan_file, tmp_path):
     assert names_in(tmp_path / "out") == set()
 
 
-def test_shadows_takes_a_folder_and_says_when_it_has_no_gpu(scan_file, tmp_path):
+def test_shadows_takes_a_folder_and_says_when_it_has_no_gpu(scan_file, tmp_path, monkeypatch):
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "-1")
     done = command("shadows", scan_file.parent, "-o", tmp_path / "out", "--device", "gpu")
     assert (done.returncode, names_in(tmp_path / "out")) == (0, {"scan"})
-    assert ("no GPU here" in done.stdout) != Networks(device="gpu").shadows.is_on_gpu
+    assert "no GPU here" in done.stdout
 
 
 def test_phantoms_are_marked_as_simulated(tmp_path):

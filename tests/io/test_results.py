@@ -77,9 +77,9 @@ def test_saving_again_keeps_a_persons_notes_and_edits(result, tmp_path):
     edited = write_image(tmp_path / "layers.seg.nrrd", result.labels().clip(0, 2)).read_bytes()
     result.save(tmp_path)
     result.save(tmp_path)
-    (kept,) = tmp_path.glob("layers.edited-*.seg.nrrd")
+    (kept,) = tmp_path.glob("history/*/layers.seg.nrrd")
     assert kept.read_bytes() == edited
-    assert names_in(tmp_path) == RESULT_FILES | {"notes.txt", kept.name}
+    assert names_in(tmp_path) == RESULT_FILES | {"notes.txt", "history"}
     assert np.array_equal(read_array(tmp_path / "layers.seg.nrrd"), result.labels())
 
 

@@ -1,12 +1,14 @@
 """Results and cohorts that 0.4.0 stored open with the figures and the label maps that it wrote."""
 
+import csv
 import json
+import shutil
 
 import numpy as np
 import pytest
 
 import shadowlayer
-from helpers import read_array
+from helpers import command, read_array
 
 FIGURES = (
     "density_percent",
@@ -74,3 +76,26 @@ def test_its_corrections_carry_onto_a_new_parse_of_the_same_image(released, netw
     new = shadowlayer.parse(shadowlayer.read(released / "scans/a.nrrd"), bundle=network).with_corrections_of(old)
     assert new.corrections.pins == old.corrections.pins
     assert np.array_equal(new.excluded_mask(), old.excluded_mask())
+
+
+def rows_in(cohort):
+    with (cohort / "cohort.csv").open(encoding="utf-8-sig", newline="") as file:
+        return {row["result"]: row for row in csv.DictReader(file)}
+
+
+@pytest.mark.parametrize("model", ["shipped", "another"])
+def test_a_cohort_resumes_and_keeps_what_a_person_approved(model, released, released_bundles, tmp_path):
+    cohort = released / "cohort"
+    original = shutil.copytree(cohort, tmp_path / "original")
+    bundle = ["--bundle", released_bundles / "paper-bundle"] if model == "another" else []
+    done = command("parse", released / "scans", "-o", cohort, "--table", released / "scans.csv", *bundle)
+    assert done.returncode == 0, done.stderr
+
+    rows = rows_in(cohort)
+    assert rows.keys() == {"a", "b", "c"}
+    for name in ("a", "c"):
+        assert_same_files(cohort / name, original / name)
+        for column in ("density_percent", "corrected", "subject_key", "side", "view", "model_sha256"):
+            assert rows[name][column] == rows_in(original)[name][column], column
+    current = shadowlayer.Networks(*bundle[1:]).layers.identity
+    assert rows["b"]["model_sha256"] == current.sha256

@@ -1,0 +1,27 @@
+"""Saving one result from outside a run, so that its cohort never shows the figure that it replaces."""
+
+from pathlib import Path
+
+from shadowlayer.cohort.index import renew_cohort
+from shadowlayer.errors import OutputError
+from shadowlayer.io import result_folder
+from shadowlayer.layers.result import Result
+
+
+def save_result(result: Result, folder: Path, *, nifti: bool = False, dicom: str | Path | None = None) -> None:
+    """Save a result, and renew the table and the page of the cohort that its folder lies in, if there is one.
+
+    Args:
+        result: The result.
+        folder: Its folder. A person's work that is replaced there stays in its history.
+        nifti: Also write the label maps as NIfTI.
+        dicom: The DICOM file or folder that was parsed. Segmentations and a measurement report are derived from it.
+
+    Raises:
+        OutputError: If the result or the table cannot be written.
+    """
+    result_folder.save_result(result, folder, nifti=nifti, dicom=dicom)
+    try:
+        renew_cohort(folder.resolve().parent)
+    except OutputError as error:
+        raise error.about("the result is saved, but its cohort's table is out of date") from error
