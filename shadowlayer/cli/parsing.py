@@ -132,7 +132,7 @@ def _advise(outcomes: Collection[Outcome]) -> None:
 
 def _sum_up(outcomes: Collection[Outcome], cohort: CohortSummary, output_dir: Path) -> None:
     if cohort.unlisted_work:
-        say(f"note: these corrected results belong to no scan of the cohort: {some_of(cohort.unlisted_work)}")
+        say(f"note: these corrected results are in no row of the table: {some_of(cohort.unlisted_work)}")
     if cohort.kept_table:
         say(f"note: the earlier {TABLE_FILE} is kept in {cohort.kept_table}")
     errors = sum(outcome.error is not None for outcome in outcomes)

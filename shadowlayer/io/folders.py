@@ -48,19 +48,20 @@ _OUR_STEMS = {"layers", "fibroglandular", "excluded", "result", "report", "measu
 _STALE_FILE_OF_0_4 = "STALE.txt"
 
 
-def folder_names(name: str, key: str) -> Iterator[str]:
+def folder_names(name: str, place: str = "") -> Iterator[str]:
     """Name the folders that a result may take, best first.
 
     Args:
         name: The scan's name.
-        key: A digest that tells the scan from its namesakes.
+        place: The digest of its path, if it has one. It keeps a namesake's folder the same in any order of runs.
 
     Yields:
-        `name`, `name-KEY`, `name-KEY-2` and so on without end.
+        `name`, `name-PLACE` if there is a place, and then `name-2`, `name-3` and so on without end.
     """
     yield name
-    yield f"{name}-{key[:8]}"
-    yield from (f"{name}-{key[:8]}-{number}" for number in itertools.count(2))
+    if place:
+        yield f"{name}-{place[:8]}"
+    yield from (f"{name}-{number}" for number in itertools.count(2))
 
 
 def is_free(folder: Path) -> bool:

@@ -7,7 +7,7 @@ import json
 import zipfile
 import zlib
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import asdict, fields, replace
 from pathlib import Path
 from typing import IO, Any
@@ -214,6 +214,21 @@ def shows_image(path: str | Path, file_array: np.ndarray) -> bool:
             if not _is_preview_of(archive[f"preview_{number}"], plane):
                 return False
     return True
+
+
+def has_first_preview(path: str | Path, preview: np.ndarray) -> bool:
+    """Tell quickly whether a saved result may be of the same image as another.
+
+    Args:
+        path: The saved result's folder, or its `result.npz`.
+        preview: The image of the other's first preview.
+
+    Returns:
+        Whether its own shows the same; False if it cannot be read.
+    """
+    with suppress(InputError), _opened(path) as archive:
+        return _is_preview_of(archive["preview_0"], preview)
+    return False
 
 
 def has_same_arrays(first: Path, second: Path) -> bool:

@@ -1,6 +1,6 @@
 """The files of `parse`."""
 
-import hashlib
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import asdict, replace
 from functools import partial
@@ -20,7 +20,7 @@ from shadowlayer.io.identity import IDENTITY, with_identity_of
 from shadowlayer.io.nifti_writer import write_nifti_labels
 from shadowlayer.io.nrrd_writer import write_segmentation
 from shadowlayer.io.records import Origin, read_record
-from shadowlayer.io.result_file import load_scan, write_result
+from shadowlayer.io.result_file import has_first_preview, load_scan, write_result
 from shadowlayer.layers.map_blocks import MapBlocks
 from shadowlayer.layers.result import Result
 from shadowlayer.readers import names
@@ -54,25 +54,25 @@ def save_result(result: Result, folder: Path, *, nifti: bool = False, dicom: str
         publish_result(result, folder, origin, nifti=nifti, dicom=dicom)
 
 
-def folder_for(result: Result, directory: Path) -> Path:
+def folder_for(result: Result, directory: Path, may_replace: Callable[[Path], bool]) -> Path:
     """Choose the folder to export a result into, so that one which was opened goes back to its cohort.
 
     Args:
         result: The result.
         directory: An output folder, or the result's own folder.
+        may_replace: Is asked about each folder that may hold a result of the same image and subject.
 
     Returns:
-        The folder that holds a result of the same image and subject, or else a free one named after the scan.
+        The first such folder that may be replaced, or else a free one named after the scan.
     """
     scan = result.scan
-    for folder in (directory, *sorted(directory.glob("[!.]*/"))):
-        is_named_alike = folder == directory or folder.name.startswith(scan.name)
-        if is_named_alike and (earlier := _scan_in(folder)) and is_same_image(earlier, scan):
-            subjects = {earlier.acquisition.subject_key, scan.acquisition.subject_key} - {None}
-            if len(subjects) < 2:
-                return folder
-    key = hashlib.sha256(np.ascontiguousarray(scan.image).data).hexdigest()
-    return next(directory / name for name in folder_names(scan.name, key) if is_free(directory / name))
+    namesakes = [folder for folder in sorted(directory.glob("*/")) if f"{folder.name}-".startswith(f"{scan.name}-")]
+    for folder in (directory, *namesakes):
+        subjects = {read_record(folder).get("subject_key"), scan.acquisition.subject_key} - {None}
+        is_alike = folder in (directory, directory / scan.name) or has_first_preview(folder, scan.previews[0].image)
+        if is_alike and len(subjects) < 2 and may_replace(folder):
+            return folder
+    return next(directory / name for name in folder_names(scan.name) if is_free(directory / name))
 
 
 def publish_result(

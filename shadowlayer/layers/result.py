@@ -228,14 +228,14 @@ class Result:
         """Write the label maps, the measurements, the report and this result, whole or not at all.
 
         Args:
-            folder: Where to write them.
+            folder: Where to write them. A person's work that is replaced there stays in its history.
             nifti: Also write the label maps as NIfTI.
             dicom: The DICOM file or folder that was parsed. Also write Segmentations and a measurement report of it.
 
         Returns:
             The folder.
         """
-        from shadowlayer.io.result_folder import save_result  # It imports this module.
+        from shadowlayer.cohort.saving import save_result  # It imports this module.
 
         save_result(self, Path(folder), nifti=nifti, dicom=dicom)
         return Path(folder)

@@ -2,7 +2,6 @@
 
 import base64
 import hashlib
-import itertools
 import json
 from collections.abc import Callable, Collection
 from contextlib import suppress
@@ -91,6 +90,8 @@ def export_result(
     Raises:
         ShadowLayerError: If `dicom` is not the whole scan, or the folder cannot be written.
     """
+    from shadowlayer.io.result_folder import folder_for  # It needs filelock and isal, which a window may lack.
+
     if dicom:
         _check_dicom(result, dicom)
 
@@ -101,10 +102,7 @@ def export_result(
             return is_same_image(earlier.scan, result.scan) and bool(is_known or not earlier.corrections)
         return False
 
-    # A result that was opened goes back where it came from, so that its cohort gets the corrections.
-    homes = (directory, directory / f"{result.scan.name}-{result.scan.source_key}")
-    home = next((home for home in homes if (home / RESULT_FILE).is_file() and may_replace(home)), None)
-    return result.save(home or _first_folder(directory, result.scan.name, may_replace), dicom=dicom)
+    return result.save(folder_for(result, directory, may_replace), dicom=dicom)
 
 
 def _check_dicom(result: Result, file: Path) -> None:
@@ -160,5 +158,7 @@ def export_training_case(result: Result, voxels: np.ndarray, directory: Path, *,
 
 def _first_folder(directory: Path, name: str, may_replace: Callable[[Path], bool]) -> Path:
     """`name`, `name-2` and so on, since scans from DICOM share a handful of names."""
-    folders = (directory / (f"{name}-{number}" if number > 1 else name) for number in itertools.count(1))
+    from shadowlayer.io.folders import folder_names  # It needs filelock, which a window may lack.
+
+    folders = map(directory.joinpath, folder_names(name))
     return next(folder for folder in folders if not folder.exists() or may_replace(folder))

@@ -140,6 +140,6 @@ def test_saving_a_plain_result_over_a_corrected_one_keeps_that(result, tmp_path)
     corrected = result.painted(excluded=(result.labels() == 3).astype("u1"))
     assert "excluded.seg.nrrd" in names_in(corrected.save(tmp_path))
     result.save(tmp_path)
-    (kept,) = tmp_path.glob("result.corrected-*.npz")
+    (kept,) = tmp_path.glob("history/*/result.npz")
     assert shadowlayer.load_result(kept).corrections == corrected.corrections
-    assert names_in(result.save(tmp_path)) == RESULT_FILES | {kept.name}
+    assert names_in(result.save(tmp_path)) == RESULT_FILES | {"history"}

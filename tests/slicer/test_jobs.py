@@ -179,7 +179,7 @@ def test_a_correction_goes_back_into_the_folder_of_its_cohort(
 ):
     hands.load(parsed_file[0])
     result = shadowlayer.load_result(parsed_file[1])
-    folder = result.save(tmp_path / f"scan-{result.scan.source_key}")
+    folder = result.save(tmp_path / "scan-0123abcd")
     review = logic.open_result(folder)
     review.add_pins([Pin.at(1, (20, 6, 48))])
     run(logic.export, review, folder if into_own_folder else tmp_path)
