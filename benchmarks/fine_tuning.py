@@ -1,4 +1,4 @@
-"""`shadowlayer train` on five phantoms of a look that no shipped model has seen, scored on others of that look.
+"""`shadowlayer train` on five phantoms of a scanner preset that no shipped model has seen, scored on others of that preset.
 
 Options that are not listed here go to the command, such as --set epochs=20.
 """
@@ -23,7 +23,7 @@ def errors(mean: dict[str, float]) -> dict[str, float]:
         **lines,
         "Mean of the boundaries, mm": sum(lines.values()) / len(lines),
         "1 - mean IoU": 1 - mean["mean_iou"],
-        "Density, points": mean["density_error_points"],
+        "Density, percentage points": mean["density_error_points"],
     }
 
 
@@ -42,7 +42,8 @@ def main() -> None:
         subprocess.run([sys.executable, "-m", "shadowlayer", *command], check=True, stdout=sys.stderr)
         seconds = time.perf_counter() - start
         scores = json.loads(Path(work, "bundle/scores.json").read_bytes())
-    before, after = errors(scores["before"]["mean"]), errors(scores["mean"])
+    before = errors(scores["before"]["mean"])
+    after = errors(scores["mean"])
     print("| Error | Before | After | Ratio |\n|---|---|---|---|")
     for name in before:
         print(f"| {name} | {before[name]:.3f} | {after[name]:.3f} | {after[name] / before[name]:.2f} |")

@@ -22,7 +22,7 @@ from fire.parser import DefaultParseValue
 
 from shadowlayer.bundle import shipped_bundle
 from shadowlayer.core.labels import Layer
-from shadowlayer_monai.crossvalidation import Run
+from shadowlayer_monai.workflows.crossvalidation import Run
 from shadowlayer_monai.metrics.score_files import with_spread
 from shadowlayer_monai.metrics.scoring import columns_of
 from shadowlayer_monai.workflows.layer_runs import TRAINING_FILE
@@ -32,7 +32,7 @@ METHODS = [*yaml.safe_load((CONFIGS / "layers_paper.yaml").read_text())["methods
 COLUMNS = {
     **{f"iou_{layer.key}": f"IoU {layer.key.replace('_', ' ')}" for layer in Layer},
     **{f"boundary_{k}_mm": f"Line {k}, mm" for k in (1, 2, 3)},
-    "density_error_points": "Density, points",
+    "density_error_points": "Density, percentage points",
 }
 
 
@@ -65,7 +65,7 @@ def finish(run: Run) -> None:
     try:
         with (run.output_dir / "log.txt").open("a") as log, redirect_stdout(log):
             run()
-    except (Exception, SystemExit):
+    except Exception:
         traceback.print_exc()
     print(f"{run.output_dir.name}: {time.perf_counter() - start:.0f} s", file=sys.stderr, flush=True)
 

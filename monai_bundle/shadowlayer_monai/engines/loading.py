@@ -31,8 +31,9 @@ class SeededDataset(Dataset):
         >>> from monai.transforms import Lambda, RandGaussianNoised
         >>> noise = Compose([Lambda(lambda _: {"image": torch.zeros(1, 2, 2)}), RandGaussianNoised("image", prob=1)])
         >>> dataset = SeededDataset(noise, seed=0)
-        >>> [torch.equal(dataset[7]["image"], dataset[n]["image"]) for n in (7, 8)]
-        [True, False]
+        >>> seventh, again, eighth = (dataset[n]["image"] for n in (7, 7, 8))
+        >>> seventh.equal(again), seventh.equal(eighth)
+        (True, False)
     """
 
     def __init__(self, transform: Callable[[Any], Any], seed: int | Sequence[int]) -> None:

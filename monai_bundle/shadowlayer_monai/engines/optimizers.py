@@ -12,7 +12,12 @@ _NARROWEST = 17
 class MuonAndAdamW(torch.optim.AdamW):
     """Muon moves each wide kernel as a matrix with one row for each output, and AdamW the rest, both at one rate.
 
-    Muon works in bfloat16, so it is slow on a processor that has no such instructions.
+    Muon works in bfloat16, so it is slow on a CPU that has no such instructions.
+
+    Args:
+        network: Whose weights to move.
+        lr: The learning rate.
+        weight_decay: Decoupled, as in AdamW.
     """
 
     def __init__(self, network: nn.Module, lr: float, weight_decay: float) -> None:
@@ -25,6 +30,7 @@ class MuonAndAdamW(torch.optim.AdamW):
 
     @torch.no_grad()
     def step(self) -> None:  # type: ignore[override]
+        """Move the weights by their gradients."""
         group = self.param_groups[0]
         self.muon.param_groups[0]["lr"] = group["lr"]
         for kernel, change in zip(self.kernels, self.changes, strict=True):
@@ -37,8 +43,10 @@ class MuonAndAdamW(torch.optim.AdamW):
         super().step()
 
     def state_dict(self) -> dict[str, Any]:
+        """Give both optimisers' state."""
         return {"adamw": super().state_dict(), "muon": self.muon.state_dict()}
 
     def load_state_dict(self, state_dict: dict[str, Any]) -> None:
+        """Restore what `state_dict` gave."""
         super().load_state_dict(state_dict["adamw"])
         self.muon.load_state_dict(state_dict["muon"])

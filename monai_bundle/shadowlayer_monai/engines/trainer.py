@@ -178,7 +178,7 @@ class Trainer(SeededTrainer):
         **options: Any,
     ) -> None:
         parts = {"network": options["network"], "optimizer": options["optimizer"], "lr_scheduler": lr_scheduler}
-        handlers = [LrScheduleHandler(lr_scheduler, print_lr=False, epoch_level=False)]
+        handlers: list[Any] = [LrScheduleHandler(parts["lr_scheduler"], print_lr=False, epoch_level=False)]
         if idist.get_rank() == 0:
             board = TensorBoardStatsHandler(
                 log_dir=f"{output_dir}/tensorboard", epoch_log=False, output_transform=itemgetter("loss")

@@ -20,7 +20,7 @@ def _whole_frame(result: Result, file_array: np.ndarray, like: Geometry | None =
 
 
 def _found(result: Result, like: Geometry | None = None) -> tuple[np.ndarray, np.ndarray, float]:
-    """The labels, their boundaries in mm, and the frame's depth. A column without a boundary has one at the bottom."""
+    """The labels, their boundaries in mm, and the frame's depth. A scan line without a boundary has one at the bottom."""
     labels = _whole_frame(result, result.labels(), like)
     row_mm = result.scan.extent_mm[1] / result.scan.geometry.shape[1]
     beneath = (labels > layer for layer in (1, 2, 3))
@@ -29,8 +29,18 @@ def _found(result: Result, like: Geometry | None = None) -> tuple[np.ndarray, np
 
 
 def score_picture(result: Result, tracing: Tracing) -> dict[str, float]:
-    """The mean depth error of each confident line over its traced columns, and the IoU of the layers between them."""
-    (labels, found_mm, depth_mm), confident = _found(result), tracing.confident_lines
+    """Score a 2D image against its traced lines.
+
+    Args:
+        result: The image's result.
+        tracing: Its labels.
+
+    Returns:
+        The mean depth error in mm of each confident line over its traced scan lines, the IoU of the layers between
+        them, and the density with its error in percentage points. Each name begins with `picture_`.
+    """
+    labels, found_mm, depth_mm = _found(result)
+    confident = tracing.confident_lines
     traced_mm = tracing.depths(labels.shape[2]).clip(0, 1) * depth_mm
     scores = {f"picture_boundary_{k + 1}_mm": np.nanmean(np.abs(found_mm[k, 0] - traced_mm[k])) for k in confident}
     traced_mm[[word == "low" for word in tracing.confidences]] = np.nan
@@ -70,20 +80,32 @@ def _density_scores(found: float, true: float, *, prefix: str = "") -> dict[str,
 
 
 def score_volume(result: Result, true_labels: np.ndarray, true_fibroglandular: np.ndarray | None) -> dict[str, float]:
-    """IoU of each layer that the truth has, boundary error where both see tissue, contact, and density error.
+    """Score a result against label maps. What is `UNLABELLED` counts for nothing.
 
-    What is `UNLABELLED` counts for nothing.
+    Args:
+        result: The scan's result.
+        true_labels: (sweep, depth, lateral), 0 for no tissue and 1 to 4 for the layers.
+        true_fibroglandular: A mask of that shape, if there is one.
+
+    Returns:
+        The IoU of each layer that the labels have, each boundary's error in mm where both see tissue, the accuracy
+        of contact, and the density with its error in percentage points.
     """
     # A DICOM scan is a window of its file from the start, and its truth is too.
     like = result.scan.geometry if result.scan.geometry.shape == true_labels.shape else None
     labels, found_mm, depth_mm = _found(result, like)
     frames = zip(true_labels, labels, strict=True)
-    both = np.reshape(sum(np.bincount((5 * truth + found).ravel(), minlength=30) for truth, found in frames), (6, 5))
-    both = both[:UNLABELLED]
+    confusion = np.reshape(
+        sum(np.bincount((5 * truth + found).ravel(), minlength=30) for truth, found in frames), (6, 5)
+    )
+    confusion = confusion[:UNLABELLED]
     ious = {
-        f"iou_{k.key}": both[k, k] / (both[k].sum() + both[:, k].sum() - both[k, k]) for k in Layer if both[k].any()
+        f"iou_{k.key}": confusion[k, k] / (confusion[k].sum() + confusion[:, k].sum() - confusion[k, k])
+        for k in Layer
+        if confusion[k].any()
     }
-    touching, known = labels.any(axis=1), true_labels[:, 0] != UNLABELLED
+    touching = labels.any(axis=1)
+    known = true_labels[:, 0] != UNLABELLED
     true_mm = boundaries_of(true_labels, row_mm=depth_mm / labels.shape[1])
     errors_mm = (error[touching & ~np.isnan(error)] for error in np.abs(found_mm - true_mm.clip(0, depth_mm)))
     scores = {
@@ -124,7 +146,14 @@ def _volume_density_scores(
 
 
 def columns_of(cases: Iterable[Mapping[str, float]]) -> dict[str, list[float]]:
-    """Each score's values in the cases that have it."""
+    """Regroup scores by their names.
+
+    Args:
+        cases: Each case's scores.
+
+    Returns:
+        Each score's values in the cases that have it.
+    """
     columns: dict[str, list[float]] = {}
     for scores in cases:
         for name, value in scores.items():
@@ -133,4 +162,16 @@ def columns_of(cases: Iterable[Mapping[str, float]]) -> dict[str, list[float]]:
 
 
 def mean_scores(cases: Iterable[Mapping[str, float]]) -> dict[str, float]:
+    """Average scores over cases.
+
+    Args:
+        cases: Each case's scores.
+
+    Returns:
+        Each score's mean over the cases that have it.
+
+    Example:
+        >>> mean_scores([{"iou": 0.5, "error_mm": 2.0}, {"iou": 1.0}])
+        {'error_mm': 2.0, 'iou': 0.75}
+    """
     return {name: round(float(np.mean(values)), 4) for name, values in columns_of(cases).items()}

@@ -21,8 +21,8 @@ from shadowlayer_monai.networks.paper_blocks import (
 
 LAYER_COUNT = len(Layer)
 _CONTACT, _FIBROGLANDULAR, _CONTOUR = range(LAYER_COUNT, LAYER_COUNT + 3)
-_ROWS_PER_WITNESS = 4
-"""Neighbouring pixels err together, so this many count as one when a column's pixels vote on a boundary."""
+_CORRELATED_ROWS = 4
+"""Neighbouring pixels err together, so this many count as one in a boundary's likelihood. Set by eye."""
 
 _DECODERS: dict[str, Any] = {
     "deconvnet": partial(UnpoolingDecoder, bottleneck=True),
@@ -58,7 +58,9 @@ class PixelNet(nn.Module):
             raise OptionError(f"architecture takes {', '.join(_DECODERS)}; supervision, {', '.join(_SUPERVISIONS)}")
         if supervision == "boundaries-everywhere" and architecture not in ("deconvnet", "segnet"):
             raise OptionError("only deconvnet and segnet have five stages in the decoder to supervise")
-        self.architecture, self.supervision, self.width = architecture, supervision, width
+        self.architecture = architecture
+        self.supervision = supervision
+        self.width = width
         self.encoder = VggEncoder(width)
         self.decoder = _DECODERS[architecture](self.encoder.widths, _CONTOUR + (supervision == "multitask"), width)
         self.sides = nn.ModuleList()
@@ -68,6 +70,7 @@ class PixelNet(nn.Module):
             self.sides.append(SideNetworks(self.decoder.widths, 1))
 
     def forward(self, image: Tensor) -> Tensor | dict[str, Tensor]:
+        """Give the probabilities or the logits of (N, 1, H, W) slices that run from 0 to 1."""
         rows, columns = image.shape[2:]
         encoding = self.encoder(image if self.training else _at_least_a_slice(image))
         pixels, decoded = self.decoder(encoding)
@@ -88,7 +91,11 @@ class PixelNet(nn.Module):
 
 
 class EdgeDetector(nn.Module):
-    """The first stage's network (HED): an encoder that it shares, one deconvolution, and five side networks."""
+    """The first stage's network (HED): an encoder that it shares, one deconvolution, and five side networks.
+
+    Args:
+        encoder: The encoder of the network that is trained afterwards.
+    """
 
     def __init__(self, encoder: VggEncoder) -> None:
         super().__init__()
@@ -97,12 +104,13 @@ class EdgeDetector(nn.Module):
         self.sides = SideNetworks(encoder.widths, 1)
 
     def forward(self, image: Tensor) -> dict[str, Tensor]:
+        """Give the logits `edges`, (N, 6, H, W), of (N, 1, H, W) slices that run from 0 to 1."""
         stages = self.encoder(image).stages
         return {"edges": torch.cat([self.decoder(stages[-1]).float(), self.sides(stages)], 1)}
 
 
 def _at_least_a_slice(image: Tensor) -> Tensor:
-    """conv6 needs a whole slice, so repeat a narrow picture: in training, too, pictures lie side by side."""
+    """conv6 needs a whole slice, so repeat a narrow image: in training, too, images lie side by side."""
     larger: Any = torch.clamp_min if torch.jit.is_tracing() else torch.sym_max  # While tracing, sizes are tensors.
     for axis in (2, 3):
         size = image.shape[axis]
@@ -119,9 +127,9 @@ def _probabilities(logits: dict[str, Tensor], *, lit: Tensor) -> Tensor:
     """
     layers = logits["layers"]
     odds = torch.stack([layers[:, :k].logsumexp(1) - layers[:, k:].logsumexp(1) for k in range(1, LAYER_COUNT)], 1)
-    votes = functional.pad((odds * lit / _ROWS_PER_WITNESS).cumsum(2), (0, 0, 1, 0))
-    first, second, third = votes.softmax(2).cumsum(2)[:, :, :-1].unbind(1)
-    beneath = torch.stack([first, first.minimum(second), first.minimum(second).minimum(third)], 1)
-    shares = functional.pad(beneath, (0, 0, 0, 0, 1, 0), value=1.0) - functional.pad(beneath, (0, 0, 0, 0, 0, 1))
+    log_likelihood = functional.pad((odds * lit / _CORRELATED_ROWS).cumsum(2), (0, 0, 1, 0))
+    first, second, third = log_likelihood.softmax(2).cumsum(2)[:, :, :-1].unbind(1)
+    depth_cdf = torch.stack([first, first.minimum(second), first.minimum(second).minimum(third)], 1)
+    shares = functional.pad(depth_cdf, (0, 0, 0, 0, 1, 0), value=1.0) - functional.pad(depth_cdf, (0, 0, 0, 0, 0, 1))
     no_contact = torch.sigmoid(-logits["contact"])[:, None].expand_as(first)
     return torch.cat([no_contact[:, None], shares, logits["fibroglandular"].sigmoid()[:, None]], 1)

@@ -7,8 +7,9 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from shadowlayer.errors import OptionError
+from shadowlayer.errors import Option, OptionError
 
+# The sizes of VGG-16 and of the paper's conv6.
 _STAGE_WIDTHS = (64, 128, 256, 512, 512)
 _STAGE_DEPTHS = (2, 2, 3, 3, 3)
 _CONV6_WIDTH = 4096
@@ -39,7 +40,15 @@ def _conv6_and_7(inputs: int, width: float, *, padding: int) -> nn.Sequential:
 
 
 def deconvolution(channels: int, factor: int) -> nn.ConvTranspose2d:
-    """A learned enlargement that starts as a bilinear one."""
+    """Make a learned enlargement that starts as a bilinear one.
+
+    Args:
+        channels: In and out.
+        factor: Along both axes.
+
+    Returns:
+        The layer.
+    """
     size = 2 * factor - factor % 2
     layer = nn.ConvTranspose2d(channels, channels, size, factor, factor // 2, bias=False)
     ramp = 1 - (torch.arange(size) - (size - 1) / 2).abs() / factor
@@ -49,7 +58,15 @@ def deconvolution(channels: int, factor: int) -> nn.ConvTranspose2d:
 
 
 def unpool(features: Tensor, switches: Tensor) -> Tensor:
-    """Put each value back where 2 x 2 pooling found its maximum. Unlike `max_unpool2d`, this exports at any size."""
+    """Put each value back where 2 x 2 pooling found its maximum. Unlike `max_unpool2d`, this exports at any size.
+
+    Args:
+        features: (N, C, H, W).
+        switches: Of that shape: the pooling's indices.
+
+    Returns:
+        (N, C, 2 H, 2 W), with zeros elsewhere.
+    """
     count, channels, rows, columns = features.shape
     empty = features.new_zeros(count, channels, 4 * rows * columns)
     return empty.scatter(2, switches.flatten(2), features.flatten(2)).reshape(count, channels, 2 * rows, 2 * columns)
@@ -65,7 +82,11 @@ class Encoding:
 
 
 class VggEncoder(nn.Module):
-    """VGG-16's thirteen convolutions, with batch normalisation, and `width` times its channels."""
+    """VGG-16's thirteen convolutions, with batch normalisation.
+
+    Args:
+        width: The share of VGG-16's channels.
+    """
 
     def __init__(self, width: float) -> None:
         super().__init__()
@@ -74,7 +95,10 @@ class VggEncoder(nn.Module):
         self.stages = nn.ModuleList(_stack(inputs, *[outputs] * depth) for (inputs, outputs), depth in steps)
 
     def forward(self, image: Tensor) -> Encoding:
-        features, stages, switches = (image - 0.45) * 4, [], []
+        """Encode (N, 1, H, W) slices that run from 0 to 1."""
+        features = (image - 0.45) * 4
+        stages = []
+        switches = []
         for stage in self.stages:
             stages.append(stage(features))
             features, where = functional.max_pool2d(stages[-1], 2, return_indices=True)
@@ -83,7 +107,12 @@ class VggEncoder(nn.Module):
 
 
 class SideNetworks(nn.ModuleList):
-    """One convolution and one deconvolution on each of five stages, which are given from full size to 1/16."""
+    """One convolution and one deconvolution on each of five stages.
+
+    Args:
+        widths: The channels of the stages, from full size to 1/16.
+        outputs: The channels that each side network gives.
+    """
 
     def __init__(self, widths: list[int], outputs: int) -> None:
         super().__init__(
@@ -92,6 +121,7 @@ class SideNetworks(nn.ModuleList):
         )
 
     def forward(self, stages: list[Tensor]) -> Tensor:
+        """Give the logits of all stages at full size, (N, 5 x outputs, H, W)."""
         return torch.cat([side(features) for side, features in zip(self, stages, strict=True)], 1).float()
 
 
@@ -106,7 +136,9 @@ class _Bottleneck(nn.Module):
 
     def forward(self, features: Tensor) -> Tensor:
         if self.training and len(features) < 2:
-            raise OptionError("batch_size must be 2 or more: conv6 leaves one pixel of each slice to normalise")
+            raise OptionError(
+                Option("batch_size"), " must be 2 or more: conv6 leaves one pixel of each slice to normalise"
+            )
         code = self.convolutions(features)
         if self.training:
             return self.norm(self.deconv6(code)).relu()
@@ -116,9 +148,13 @@ class _Bottleneck(nn.Module):
 
 
 class UnpoolingDecoder(nn.Module):
-    """The encoder's mirror image: DeconvNet's with the `bottleneck`, SegNet's without.
+    """The encoder's mirror image.
 
-    Like every decoder, it returns the logits, and its stages from full size to 1/16.
+    Args:
+        widths: The channels of the encoder's five stages.
+        outputs: The channels of the logits.
+        width: The share of the paper's channels, for conv6 and conv7.
+        bottleneck: True makes DeconvNet's decoder, and False SegNet's.
     """
 
     def __init__(self, widths: list[int], outputs: int, width: float, *, bottleneck: bool) -> None:
@@ -130,6 +166,7 @@ class UnpoolingDecoder(nn.Module):
         self.head = nn.Conv2d(widths[0], outputs, 1)
 
     def forward(self, encoding: Encoding) -> tuple[Tensor, list[Tensor]]:
+        """Give the (N, outputs, H, W) logits, and the stages from full size to 1/16."""
         stages = [self.bottleneck(encoding.pooled)]
         for index in reversed(range(len(self.stages))):
             stages.insert(0, self.stages[index](unpool(stages[0], encoding.switches[index])))
@@ -137,7 +174,12 @@ class UnpoolingDecoder(nn.Module):
 
 
 class SkipDecoder(nn.Module):
-    """U-Net's: enlarge, join the encoder's stage of that size, and convolve twice."""
+    """U-Net's: enlarge, join the encoder's stage of that size, and convolve twice.
+
+    Args:
+        widths: The channels of the encoder's five stages.
+        outputs: The channels of the logits.
+    """
 
     def __init__(self, widths: list[int], outputs: int) -> None:
         super().__init__()
@@ -146,6 +188,7 @@ class SkipDecoder(nn.Module):
         self.head = nn.Conv2d(widths[0], outputs, 1)
 
     def forward(self, encoding: Encoding) -> tuple[Tensor, list[Tensor]]:
+        """Give the (N, outputs, H, W) logits, and the stages from full size to 1/16."""
         stages = encoding.stages[-1:]
         for index in reversed(range(len(self.stages))):
             stages.insert(0, self.stages[index](torch.cat([self.ups[index](stages[0]), encoding.stages[index]], 1)))
@@ -153,7 +196,13 @@ class SkipDecoder(nn.Module):
 
 
 class ScoreDecoder(nn.Module):
-    """FCN-8s: scores from conv7, pool4 and pool3, enlarged and summed. It has no stages of features."""
+    """FCN-8s: scores from conv7, pool4 and pool3, enlarged and summed. It has no stages of features.
+
+    Args:
+        widths: The channels of the encoder's five stages.
+        outputs: The channels of the logits.
+        width: The share of the paper's channels, for conv6 and conv7.
+    """
 
     def __init__(self, widths: list[int], outputs: int, width: float) -> None:
         super().__init__()
@@ -163,6 +212,7 @@ class ScoreDecoder(nn.Module):
         self.ups = nn.ModuleList(deconvolution(outputs, factor) for factor in (2, 2, 8))
 
     def forward(self, encoding: Encoding) -> tuple[Tensor, list[Tensor]]:
+        """Give the (N, outputs, H, W) logits, and no stages."""
         logits = self.ups[0](self.scores[0](self.convolutions(encoding.pooled)))
         for step, stage in ((1, 3), (2, 2)):
             logits = self.ups[step](logits + self.scores[step](functional.max_pool2d(encoding.stages[stage], 2)))

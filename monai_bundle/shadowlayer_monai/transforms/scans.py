@@ -18,7 +18,6 @@ from shadowlayer.inference.shadowing import estimate_transmission
 from shadowlayer.inference.signature import FIBROGLANDULAR
 from shadowlayer.io.result_file import carry_corrections
 from shadowlayer.layers.parser import assemble
-from shadowlayer.networks import Networks
 from shadowlayer.screening.screen import screened
 from shadowlayer_monai.data.case_files import CaseFiles
 from shadowlayer_monai.data.tracings import Tracing
@@ -27,22 +26,31 @@ from shadowlayer_monai.inferers.two_views import numpy_predictor, side_by_side
 from shadowlayer_monai.networks.records import network_in, with_weights
 
 Item = dict[str, Any]
+"""One scan on its way through the transforms."""
 
 
 class LoadScand(Transform):
-    """Replace the path under `image` with its screened `Scan`. The options are those of `shadowlayer.read`."""
+    """Reads and screens a scan.
+
+    Args:
+        spacing: As for `shadowlayer.read`.
+        scanner: Likewise.
+        depth_axis: Likewise.
+    """
 
     def __init__(self, spacing: Any = None, scanner: str | None = None, depth_axis: str | int | None = None) -> None:
         self.options = {"spacing": spacing, "scanner": scanner, "depth_axis": depth_axis}
 
     def __call__(self, data: Item) -> Item:
+        """Replace the path under `image` with its `Scan`."""
         return {**data, "image": screened(read(data["image"], **self.options))}
 
 
 class LoadLabelledScan(Transform):
-    """From a `Tracing` or a `CaseFiles` to its `Scan` under `image` and its labels under `truth`."""
+    """Reads a case to score."""
 
     def __call__(self, data: Tracing | CaseFiles) -> Item:
+        """Give the case's `Scan` under `image`, its labels under `truth`, and its `name`."""
         if isinstance(data, Tracing):
             return {"image": data.read(), "truth": data, "name": data.picture.stem}
         with naming(Path(data.name)):
@@ -51,9 +59,10 @@ class LoadLabelledScan(Transform):
 
 
 class PrepareScand(Transform):
-    """Replace the `Scan` under `image` with its working image, and keep the `WorkingScan` under `scan`."""
+    """Resamples a scan onto the working grid."""
 
     def __call__(self, data: Item) -> Item:
+        """Replace the `Scan` under `image` with a (1, sweep, depth, lateral) tensor, and add the `WorkingScan`."""
         scan = prepare(data["image"])
         return {**data, "image": torch.from_numpy(scan.image)[None], "scan": scan}
 
@@ -71,38 +80,48 @@ class _TorchShadows:
 
 
 class EstimateTransmissiond(Transform):
-    """Add the shadows of the `WorkingScan` under `transmission`."""
+    """Estimates a scan's acoustic shadows.
+
+    Args:
+        bundle_root: The bundle whose shadow model to apply.
+    """
 
     def __init__(self, bundle_root: str) -> None:
         self.bundle_root = bundle_root
 
     @cached_property
     def network(self) -> Any:
-        """Without a record, the ONNX file alone says which kind of shadow network the bundle has."""
-        has_record = Path(self.bundle_root, SHADOWS.record_file).exists()
-        return _TorchShadows(self.bundle_root) if has_record else Networks(self.bundle_root).shadows
+        """The shadow network, which is loaded on first use."""
+        return _TorchShadows(self.bundle_root)
 
     def __call__(self, data: Item) -> Item:
+        """Add the shadows of the `WorkingScan` under `scan`, as `transmission`."""
         image = data["scan"].image
         with side_by_side(len(image)) as threads:
             return {**data, "transmission": estimate_transmission(image, self.network, threads=threads)}
 
 
 class AssembleResultd(Transform):
-    """Fuse the views under `pred` into a `Result` under `result`. They are large, so the item given loses them."""
+    """Fuses the inferer's views, and measures.
+
+    Args:
+        model: The layer model, as the result names it.
+    """
 
     def __init__(self, model: ModelIdentity | None = None) -> None:
         self.model = model or ModelIdentity(version="in training", sha256="")
 
     def __call__(self, data: Item) -> Item:
+        """Add the `Result` under `result`. The views under `pred` are large, so the item given loses them."""
         result = assemble(data["scan"], data.pop("pred"), self.model, data.get("transmission"))
         return {**data, "result": result}
 
 
 class SaveResultd(Transform):
-    """Write the `Result` into the folder under `folder`, as the command line does, if there is one."""
+    """Writes a result as the command line does."""
 
     def __call__(self, data: Item) -> Item:
+        """Save the `Result` under `result` into the folder under `folder`, if there is one."""
         if "folder" in data:
             carry_corrections(data["folder"], data["result"]).save(data["folder"])
         return data
@@ -116,6 +135,7 @@ class RestoreLabelsd(Transform):
     """
 
     def __call__(self, data: Item) -> Item:
+        """Give the label map under `pred`, unless the item has a `folder` that it was saved into."""
         if "folder" in data:
             return data
         result = data["result"]
