@@ -1,4 +1,4 @@
-"""`shadowlayer train` on five phantoms of a scanner preset that no shipped model has seen, scored on others of that preset.
+"""`shadowlayer train` on five phantoms of a scanner preset that no shipped model has seen, scored on others of it.
 
 Options that are not listed here go to the command, such as --set epochs=20.
 """

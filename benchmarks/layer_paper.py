@@ -22,9 +22,9 @@ from fire.parser import DefaultParseValue
 
 from shadowlayer.bundle import shipped_bundle
 from shadowlayer.core.labels import Layer
-from shadowlayer_monai.workflows.crossvalidation import Run
 from shadowlayer_monai.metrics.score_files import with_spread
 from shadowlayer_monai.metrics.scoring import columns_of
+from shadowlayer_monai.workflows.crossvalidation import Run
 from shadowlayer_monai.workflows.layer_runs import TRAINING_FILE
 
 CONFIGS = shipped_bundle() / "configs"

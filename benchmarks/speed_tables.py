@@ -15,7 +15,7 @@ Command = list[str | Path]
 
 class Timing(NamedTuple):
     seconds: float
-    processor_seconds: float
+    cpu_seconds: float
     peak_gb: float
     """Of the largest process, where the command starts others."""
 
@@ -53,8 +53,8 @@ class Timer:
         titles = ["Median s", "Range", "CPU s", "Peak GB", *(f"Times as fast as {peer}" for peer in peers)]
         print("| |", " | ".join(titles), "|\n|---" + "|---" * len(titles) + "|")
         for title, own in timings.items():
-            times, processor, peaks = zip(*own, strict=True)
+            times, cpu_times, peaks = zip(*own, strict=True)
             median, spread = statistics.median(times), f"{min(times):.2f} to {max(times):.2f}" if own[1:] else "once"
-            cells = [f"{median:.2f}", spread, f"{statistics.median(processor):.2f}", f"{max(peaks):.2f}"]
+            cells = [f"{median:.2f}", spread, f"{statistics.median(cpu_times):.2f}", f"{max(peaks):.2f}"]
             ratios = [f"{timings[peer][0].seconds / median:.1f}" for peer in peers]
             print(f"| {title} |", " | ".join(cells + ratios), "|", flush=True)

@@ -62,7 +62,10 @@ edge_handlers:
   - _target_: TensorBoardStatsHandler
     _disabled_: $not @is_first or @chosen['transfers'] < 2
     log_dir: $@output_dir + '/tensorboard'
-    iteration_log: false
+    tag_name: edge_loss
+    output_transform: $operator.itemgetter('loss')
+    iteration_log: "$lambda engine, step: step % 10 == 0"
+    epoch_log: false
   - _target_: shadowlayer_monai.engines.checkpoints.ResumeHandler
     path: $@output_dir + '/checkpoints/edge_loss.pt'
     save_dict: {network: "@edge_detector", optimizer: "@edge_optimizer", lr_scheduler: "@edge_lr_scheduler"}

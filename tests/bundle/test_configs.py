@@ -213,6 +213,7 @@ def test_onnx_gives_what_torch_gives(trained, shape):
     [
         (["evaluate", "--bundle=b"], ["evaluate.yaml", "--bundle_root='{}/b'"]),
         (["train", "--spacing=0.2,0.1,1", "--set=export=false"], ["--spacing='0.2,0.1,1'", "--export=False"]),
+        (["train", "--set=fold=None"], ["--fold=$None"]),
         (["train", "--method=unet", "--set=width=0.5"], ["layers_paper.yaml", "--method='unet'", "--width=0.5"]),
         (["train", "--cross-validate=3"], ["cross_validate", "--folds=3"]),
     ],
@@ -247,3 +248,21 @@ def test_the_second_round_starts_from_a_bundle_and_simulates_its_own_slices(case
     record = read_json(tmp_path / "o/training.json")
     assert record["fine_tuned_from"] == shadowlayer.__version__
     assert len(list((tmp_path / "cache").iterdir())) == len(record["image_digests"]) + 1
+
+
+def test_no_scan_stays_in_the_output_where_mapped_files_cannot_be_deleted(cases_dir, tmp_path, monkeypatch):
+    monkeypatch.setattr("tempfile.tempdir", str(tmp_path))
+    options = {"dataset_dir": cases_dir, "fold": None, "export": False, **BRIEFLY}
+    run("train.yaml", **options, output_dir=tmp_path / "posix")
+    assert not [*tmp_path.rglob("*.npy")]
+    monkeypatch.setattr("shutil.rmtree", lambda *_, **__: None)
+    run("train.yaml", **options, output_dir=tmp_path / "windows")
+    assert not [*(tmp_path / "windows").rglob("*.npy")]
+    assert len([*tmp_path.glob("shadowlayer-cache-*/*/*.npy")]) == 4
+    with refused("may not lie in the new bundle"):
+        run("train.yaml", **options, output_dir=tmp_path / "named", cache_dir=tmp_path / "named/cache")
+
+
+def test_the_command_words_an_error_in_one_line_with_its_own_options(cases_dir, tmp_path):
+    done = python("-m", "shadowlayer", "train", str(cases_dir), "-o", "out", "--set=epochs=0", cwd=tmp_path)
+    assert (done.returncode, done.stderr) == (1, "error: --set epochs takes a whole number from 1 up, not 0\n")

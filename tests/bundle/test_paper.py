@@ -5,7 +5,7 @@ import onnx
 import pytest
 import torch
 import yaml
-from monai.bundle import ckpt_export, onnx_export, verify_net_in_out
+from monai.bundle import ckpt_export, load, onnx_export, verify_net_in_out
 from safetensors.torch import save_file
 from torch.nn import functional
 
@@ -73,7 +73,10 @@ def test_the_parser_starts_from_the_edge_detectors_encoder(cases_dir, vgg_file, 
 def test_a_paper_bundle_parses_like_its_weights_and_is_fine_tuned(cases_dir, vgg_file, phantom, tmp_path):
     bundle = tmp_path / "paper"
     briefly(bundle, cases_dir, vgg_weights=vgg_file, export=True)()
-    network = with_weights(network_in(bundle), bundle).eval()
+    network = load(name="paper", bundle_dir=tmp_path, device="cpu").eval()
+    for config in ("train.yaml", "inference.yaml"):
+        network_def = yaml.safe_load((bundle / "configs" / config).read_text())["network_def"]
+        assert network_def == {"_target_": record_of(network)["class"], **record_of(network)["arguments"]}
     for shape in [(1, 1, 160, 32), (2, 1, 192, 224)]:
         slices = torch.rand(shape, generator=torch.Generator().manual_seed(0))
         assert np.abs(Networks(bundle).layers(slices.numpy()) - network(slices).detach().numpy()).max() < 1e-3

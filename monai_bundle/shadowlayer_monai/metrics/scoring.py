@@ -20,7 +20,7 @@ def _whole_frame(result: Result, file_array: np.ndarray, like: Geometry | None =
 
 
 def _found(result: Result, like: Geometry | None = None) -> tuple[np.ndarray, np.ndarray, float]:
-    """The labels, their boundaries in mm, and the frame's depth. A scan line without a boundary has one at the bottom."""
+    """The labels, their boundaries in mm, and the frame's depth. A missing boundary counts as one at the bottom."""
     labels = _whole_frame(result, result.labels(), like)
     row_mm = result.scan.extent_mm[1] / result.scan.geometry.shape[1]
     beneath = (labels > layer for layer in (1, 2, 3))
