@@ -70,7 +70,7 @@ edge_handlers:
     path: $@output_dir + '/checkpoints/edge_loss.pt'
     save_dict: {network: "@edge_detector", optimizer: "@edge_optimizer", lr_scheduler: "@edge_lr_scheduler"}
     data_key: "@train::data_key"
-    data_key_of_0_4: $runs.data_key_of_0_4(@corpus, 0)
+    data_key_of_0_4: $runs.data_key_of_0_4(@corpus, @output_dir, 0)
     settings: "@train::settings"
 first_stage:
   _target_: shadowlayer_monai.engines.trainer.SeededTrainer

@@ -189,7 +189,7 @@ train:
       path: $@output_dir + '/checkpoints/loss.pt'
       save_dict: {network: "@network", optimizer: "@optimizer", lr_scheduler: "@lr_scheduler"}
       data_key: "@train::data_key"
-      data_key_of_0_4: $runs.data_key_of_0_4(@corpus, @simulated_phantoms)
+      data_key_of_0_4: $runs.data_key_of_0_4(@corpus, @output_dir, @simulated_phantoms)
       settings: "@train::settings"
   trainer:
     _target_: shadowlayer_monai.engines.trainer.SeededTrainer

@@ -1,4 +1,5 @@
 import json
+import shutil
 
 import numpy as np
 import onnx
@@ -19,6 +20,7 @@ from shadowlayer_monai.networks.paper_blocks import VggEncoder, deconvolution, u
 from shadowlayer_monai.networks.pretrained import start_vgg_encoder
 from shadowlayer_monai.networks.records import network_in, record_of, with_weights
 from shadowlayer_monai.workflows.crossvalidation import Run
+from shadowlayer_monai.workflows.export import renew
 
 CONFIGS = shipped_bundle() / "configs"
 METHODS = yaml.safe_load((CONFIGS / "layers_paper.yaml").read_text())["methods"]
@@ -91,11 +93,12 @@ def test_monais_own_checks(architecture, tmp_path):
     bundle = shipped_bundle()
     if architecture:
         bundle, network = tmp_path, PixelNet(architecture, width=WIDTH)
-        (bundle / "configs").symlink_to(CONFIGS)
+        shutil.copytree(CONFIGS, bundle / "configs")
         (bundle / "models").mkdir()
         (bundle / "models/model.json").write_text(json.dumps(record_of(network)))
         torch.save(network.state_dict(), bundle / "models/model.pt")
-    files = {"meta_file": str(CONFIGS / "metadata.json"), "config_file": str(CONFIGS / "inference.yaml")}
+        renew(bundle)
+    files = {"meta_file": str(bundle / "configs/metadata.json"), "config_file": str(bundle / "configs/inference.yaml")}
     options = {"net_id": "network_def", "bundle_root": str(bundle), **files}
     verify_net_in_out(**options, device="cpu", n=2)
     options |= {"ckpt_file": str(bundle / "models/model.pt"), "use_trace": True, "input_shape": [1, 1, 160, 160]}

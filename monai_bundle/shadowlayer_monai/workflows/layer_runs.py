@@ -15,7 +15,6 @@ from shadowlayer.bundle import LAYERS, identify, shipped_bundle
 from shadowlayer.errors import InputError, Option, OptionError
 from shadowlayer_monai.data.corpus import Corpus, name_of
 from shadowlayer_monai.data.tracings import Tracing
-from shadowlayer_monai.data.volumes import cached_case
 from shadowlayer_monai.engines.evaluator import ScanEvaluator
 from shadowlayer_monai.engines.trainer import SeededTrainer
 from shadowlayer_monai.metrics.layers import LayerScores
@@ -90,19 +89,28 @@ def starting_network(network_def: Any, bundle_root: str, fine_tune: bool, encode
     return network_def
 
 
-def data_key_of_0_4(corpus: Corpus, simulated_phantoms: int) -> str:
+def data_key_of_0_4(corpus: Corpus, output_dir: str, simulated_phantoms: int) -> str:
     """Give the digest by which a checkpoint of release 0.4.0 knows its data.
+
+    That release read label maps a little differently, so each case's boundaries come from the stopped run's own cache.
 
     Args:
         corpus: The data.
+        output_dir: The run's folder.
         simulated_phantoms: The config's entry.
 
     Returns:
         A digest of the training cases' images and boundaries, followed by that number unless it is 0.
     """
+    entries = {}
+    for file in (*Path(output_dir).glob("cache/[!.]*/fields.json"), *Path(corpus.cache_dir).glob("[!.]*/fields.json")):
+        if "digest" in (fields := json.loads(file.read_bytes())):
+            entries[fields["digest"]] = file.with_name("arrays.npy")
     digest = hashlib.sha256()
-    for case, image_digest, _ in (cached_case(source, corpus.cache_dir) for source in corpus.training):
-        digest.update(image_digest.encode() + case.boundaries_mm.tobytes())
+    for image_digest in map(corpus.digest, corpus.training if entries else ()):
+        digest.update(image_digest.encode())
+        if image_digest in entries:
+            digest.update(np.load(entries[image_digest], mmap_mode="r")["boundaries_mm"].tobytes())
     return digest.hexdigest() + str(simulated_phantoms or "")
 
 
