@@ -143,3 +143,42 @@ def test_saving_a_plain_result_over_a_corrected_one_keeps_that(result, tmp_path)
     (kept,) = tmp_path.glob("history/*/result.npz")
     assert shadowlayer.load_result(kept).corrections == corrected.corrections
     assert names_in(result.save(tmp_path)) == RESULT_FILES | {"history"}
+
+    assert names_in(result.save(tmp_path)) == RESULT_FILES | {kept.name}
+
+
+@pytest.mark.parametrize(
+    ("name", "character_set"),
+    [
+        ("Müller^Ana", "ISO_IR 100"),
+        ("Иванова^Анна", "ISO_IR 144"),
+        ("Yamada^Hanako=山田^花子", ["", "ISO 2022 IR 87"]),
+        ("Nguyễn^Thị", "ISO_IR 192"),
+    ],
+)
+def test_a_name_in_any_script_reaches_every_object(phantom, network, tmp_path, name, character_set):
+    dataset = picture(phantom.scan)
+    other_ids = [dicom.item(PatientID=name, TypeOfPatientID="TEXT")]
+    dataset.update({"SpecificCharacterSet": character_set, "PatientName": name, "StudyDescription": name})
+    dataset.OtherPatientIDsSequence = other_ids
+    source = dicom.save(dataset, tmp_path / "source")
+    folder = shadowlayer.parse(shadowlayer.read(source), bundle=network).save(tmp_path / "out", dicom=source)
+    for file in DICOM_FILES:
+        written = pydicom.dcmread(folder / file)
+        assert [written.PatientName, written.StudyDescription, written.OtherPatientIDsSequence[0].PatientID] == [
+            name
+        ] * 3
+
+
+def test_every_object_has_the_side_of_the_result_where_a_table_overruled_the_header(phantom, network, tmp_path):
+    source = dicom.save(picture(phantom.scan), tmp_path / "source")
+    scan = shadowlayer.read(source)
+    scan = replace(scan, acquisition=replace(scan.acquisition, side="left"))
+    folder = shadowlayer.parse(scan, bundle=network).save(tmp_path / "out", dicom=source)
+    for file in DICOM_FILES:
+        values = {
+            element.value
+            for element in pydicom.dcmread(folder / file).iterall()
+            if element.VR in ("CS", "LO") and element.VM == 1
+        }
+        assert values & {"Left", "Right", "R"} == {"Left"}

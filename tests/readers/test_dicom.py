@@ -84,10 +84,10 @@ def test_deflated_files_and_files_with_no_preamble(scan, tmp_path):
 @pytest.mark.skipif(not shutil.which("dcmcjpeg"), reason="needs DCMTK")
 @pytest.mark.parametrize("encoding", ["grey", "white is zero", "palette", "RGB"])
 def test_lossless_jpeg(scan, tmp_path, encoding):
-    make, _ = ENCODINGS[encoding]
+    make, likeness = ENCODINGS[encoding]
     path = tmp_path / "lossless.dcm"
     subprocess.run(["dcmcjpeg", "+e1", dicom.save(make(scan), tmp_path / "a.dcm"), path], check=True)
-    assert_same(shadowlayer.read(path), scan)
+    assert_same(shadowlayer.read(path), scan, **likeness)
     path.write_bytes(path.read_bytes()[:-100])
     with pytest.raises(InputError, match="cut off"):
         shadowlayer.read(path)
@@ -239,7 +239,9 @@ def test_a_series_spread_over_folders_is_one_scan_and_its_copy_another(scan, tmp
     (tmp_path / "spread/b").mkdir()
     for path in paths[6:]:
         path.rename(tmp_path / "spread/b" / path.name)
-    assert_same(shadowlayer.read(tmp_path / "spread"), scan)
+    spread = shadowlayer.read(tmp_path / "spread")
+    assert_same(spread, scan)
+    assert spread.name == "a"  # The folder above is often named for the patient.
     assert [len(source.frames) for source in find_scans([tmp_path / "copies"]).scans] == [10, 10]
 
 
@@ -289,3 +291,71 @@ def test_a_malformed_name_reaches_no_log(scan, tmp_path, caplog, recwarn):
     with caplog.at_level(logging.DEBUG):
         shadowlayer.read(path)
     assert (caplog.text, recwarn.list) == ("", [])
+
+
+@pytest.mark.parametrize(
+    ("attributes", "place"),
+    [
+        ({"ImageType": ["ORIGINAL", "PRIMARY", "MUSCULOSKELETAL"]}, "Image Type"),
+        ({"ImageType": ["ORIGINAL", "PRIMARY", "RETROPERITONEAL", "0001"]}, "Image Type"),
+        ({"ImageType": ["ORIGINAL", "PRIMARY", "THYROID"], "StudyDescription": "US BREAST AND NECK"}, "Image Type"),
+        ({"ImageType": ["ORIGINAL", "PRIMARY", "TTE"], "BodyPartExamined": "CHEST"}, "Image Type"),
+        ({"BodyPartExamined": "KNEE"}, "Body Part Examined"),
+        ({"BodyPartExamined": "LSPINE"}, "Body Part Examined"),
+        ({"AnatomicRegionSequence": [dicom.item(CodeMeaning="Liver")]}, "Anatomic Region"),
+        ({"StudyDescription": "US Thyroid", "ImageType": ["ORIGINAL", "PRIMARY", "SMALL PARTS"]}, "Study Description"),
+        ({"StudyDescription": "US^left_calf"}, "Study Description"),
+        ({"SeriesDescription": "Renal"}, "Series Description"),
+        ({"BodyPartExamined": "BREAST", "ImageType": ["ORIGINAL", "PRIMARY", "ABDOMINAL"]}, None),
+        ({"StudyDescription": "US breast and abdomen"}, None),
+        ({"StudyDescription": "US abdomen", "ManufacturerModelName": "Invenia"}, None),
+        ({"StudyDescription": "Hand-held axilla, arm raised, after delivery; testing"}, None),
+        ({"BodyPartExamined": "CHEST", "ImageType": ["ORIGINAL", "PRIMARY", "SMALL PARTS"]}, None),
+    ],
+)
+def test_a_header_that_names_another_organ(scan, tmp_path, attributes, place):
+    reason = read_back(dicom.ultrasound(scan.voxels[0], **attributes), tmp_path).acquisition.not_breast
+    assert reason == (place and f"its header names another organ in {place}")
+
+
+@pytest.mark.parametrize(
+    ("left", "attributes", "codes"),
+    [
+        (180, {}, ["region_left_out"]),
+        (180, {"RegionDataType": 2}, ["region_left_out"]),
+        (40, {"RegionDataType": 2}, []),
+        (180, {"RegionSpatialFormat": 3, "RegionDataType": 3}, []),
+    ],
+    ids=["dual view", "flow beside", "flow box inside", "spectrum"],
+)
+def test_a_second_tissue_region_is_named_as_left_out(scan, tmp_path, left, attributes, codes):
+    pixel_mm = scan.spacing_mm[1:]
+    regions = [dicom.region(0, 0, 179, 209, pixel_mm), dicom.region(left, 0, left + 99, 209, pixel_mm, **attributes)]
+    read = read_back(dicom.ultrasound(np.hstack(scan.voxels[:2]), SequenceOfUltrasoundRegions=regions), tmp_path)
+    assert np.array_equal(read.voxels, scan.voxels[:1])
+    assert [flag.code for flag in read.flags] == codes
+
+
+def test_a_siemens_s2000_sweeps_if_it_states_a_distance_and_otherwise_records_a_clip(scan, tmp_path):
+    siemens = {"ManufacturerModelName": "ACUSON S2000", "FrameTime": 33}
+    assert_same(read_back(dicom.sweep(scan, **siemens), tmp_path), scan)
+    assert_same(read_back(dicom.sweep(scan, FrameTime=33, TransducerData=["14L5BV", "1"]), tmp_path), scan)
+    clip = read_back(dicom.sweep(scan, SpacingBetweenSlices=None, **siemens), tmp_path)
+    assert "clip in time" in str(clip.spacing_problem)
+
+
+@pytest.mark.parametrize(
+    ("syntax", "name"),
+    [
+        ("1.2.840.10008.1.2.4.110", "JPEG XL"),
+        ("1.2.840.10008.1.2.4.102", "MPEG-4"),
+        ("1.2.840.10008.1.2.4.999", "1.2.840.10008.1.2.4.999"),
+        ("1.2.840.99999.1.2.4.100", "a private one"),
+    ],
+)
+def test_an_unsupported_compression_is_named(scan, tmp_path, syntax, name):
+    dataset = dicom.compressed(dicom.sweep(scan), uid.JPEGBaseline8Bit)
+    path = dicom.save(dataset, tmp_path / "a.dcm", uid.HTJ2K)
+    path.write_bytes(path.read_bytes().replace(uid.HTJ2K.encode(), syntax.encode()))
+    with pytest.raises(InputError, match=rf"^its compression, {name}.*, is not supported"):
+        shadowlayer.read(path)

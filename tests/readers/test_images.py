@@ -69,3 +69,14 @@ def test_a_picture_has_density_but_no_volumes(phantom, pixels, network, tmp_path
     assert result.measurements.density_percent is not None
     assert result.measurements.breast_volume_ml is None
     assert result.measurements.layer_volumes_ml is None
+
+
+def test_an_array_with_a_few_nan_pixels_measures_as_its_file_does(phantom, pixels, network, tmp_path):
+    values = pixels.astype("f4")
+    values[100:103, 50:53] = np.nan
+    scan = shadowlayer.Scan.from_array(values[None], phantom.scan.spacing_mm)
+    assert np.array_equal(scan.voxels, shadowlayer.read(write_image(tmp_path / "a.nrrd", values)).voxels)
+    assert np.isnan(values).sum() == 9
+    clean = shadowlayer.Scan.from_array(pixels[None], phantom.scan.spacing_mm)
+    gaps, whole = (shadowlayer.parse(one, bundle=network).measurements.density_percent for one in (scan, clean))
+    assert gaps == pytest.approx(whole, abs=1)

@@ -45,8 +45,10 @@ class SourceImages:
         Returns:
             The same object, which refers to the images' true class and holds its text as UTF-8.
         """
-        for element in derived.iterall() if self.true_class else ():
-            if element.keyword == "ReferencedSOPClassUID" and element.value == self.headers[0].SOPClassUID:
+        # Visiting an element also decodes it, by the character set that it was read in.
+        for element in derived.iterall():
+            is_reference = element.keyword == "ReferencedSOPClassUID" and element.value == self.headers[0].SOPClassUID
+            if is_reference and self.true_class:
                 element.value = self.true_class
         # highdicom 0.27 copies the patient's name without its character set.
         derived.SpecificCharacterSet = _UTF8
@@ -87,6 +89,7 @@ def source_images(files: Sequence[Path], scan: WorkingScan) -> SourceImages:
     uids["SOPClassUID"] = true_class if is_known else usual_class
     for header in headers:
         header.update(_item(**_required(header), **uids))
+        header.SpecificCharacterSet = _UTF8  # highdicom 0.28 rejects some valid ones. pydicom still decodes by the old.
         header.Modality = header.get("Modality") or "US"
     _place(headers, len(frames), grid.affine)
     return SourceImages(headers, frame_numbers, None if is_known else true_class)

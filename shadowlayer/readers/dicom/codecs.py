@@ -7,6 +7,7 @@ space, the chroma subsampling and the planar configuration is checked against th
 from collections.abc import Iterator
 from io import BytesIO
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any, BinaryIO
 
 import numpy as np
@@ -15,7 +16,6 @@ from pydicom.encaps import encapsulate, generate_fragments, generate_frames, par
 from pydicom.pixels import as_pixel_options, convert_color_space, get_decoder
 
 from shadowlayer.errors import InputError
-from shadowlayer.readers.dicom.headers import frame_count
 
 _PIXEL_DATA = 0x7FE00010
 _JPEG_XL = ("1.2.840.10008.1.2.4.110", "1.2.840.10008.1.2.4.111", "1.2.840.10008.1.2.4.112")  # Newer than pydicom.
@@ -24,21 +24,6 @@ _MISMATCH = "its pixel data do not fit the size, the colours or the number of fr
 _SAMPLED_ROWS = 32
 # Set by eye. Ultrasound is mostly grey, and a grey frame scores 0 when read rightly, so this is no fine line.
 _CLEARLY_BETTER = 0.4
-
-
-def needs_gdcm(header: Dataset) -> bool:
-    """Tell the kinds of JPEG that pydicom decodes only with further plug-ins. Archives like the lossless one.
-
-    Args:
-        header: From `read_header`.
-
-    Returns:
-        Whether ITK's GDCM decodes it. That applies a palette, MONOCHROME1 and the rescale by itself.
-    """
-    syntax = _transfer_syntax(header)
-    is_colour_j2k = syntax in (uid.JPEG2000, uid.JPEG2000Lossless) and header.SamplesPerPixel > 1
-    is_beyond_pillow = (syntax == uid.JPEGExtended12Bit or is_colour_j2k) and header.BitsStored > 8
-    return is_beyond_pillow or syntax in (uid.JPEGLossless, uid.JPEGLosslessSV1)
 
 
 def stored_frames(header: Dataset) -> Iterator[np.ndarray]:
@@ -55,21 +40,18 @@ def stored_frames(header: Dataset) -> Iterator[np.ndarray]:
     """
     path = Path(str(header.filename))
     syntax = _transfer_syntax(header)
-    if not (needs_gdcm(header) or _can_decode(syntax)):
+    if not (_needs_gdcm(header) or _can_decode(syntax)):
         name = "JPEG XL" if syntax in _JPEG_XL else "a private one" if syntax.is_private else syntax.name
         raise InputError(f"its compression, {name}, is not supported; export it uncompressed")
     dataset = dcmread(path, defer_size=None if syntax.is_deflated else 256, force=True)
     element: Any = dataset.get_item(_PIXEL_DATA, keep_deferred=True)
     if element is None:  # Some decoders would fill a cut-off frame with grey.
         raise EOFError("the pixels are cut off")
-    if needs_gdcm(header):
-        yield from _gdcm_frames(path, header)
-        return
     options = as_pixel_options(header, pixel_keyword="PixelData", pixel_vr=element.VR, planar_configuration=0)
     with BytesIO(element.value) if syntax.is_deflated else path.open("rb") as file:
         file.seek(0 if syntax.is_deflated else element.value_tell)
         if syntax.is_encapsulated:
-            yield from _encapsulated_frames(file, syntax, options)
+            yield from _encapsulated_frames(file, header, options)
         else:
             yield from _native_frames(file, syntax, options, element.length, bool(header.get("PlanarConfiguration")))
 
@@ -78,6 +60,14 @@ def _transfer_syntax(header: Dataset) -> uid.UID:
     is_implicit, is_little = header.original_encoding
     explicit = uid.ExplicitVRLittleEndian if is_little else uid.ExplicitVRBigEndian
     return header.file_meta.get("TransferSyntaxUID") or (uid.ImplicitVRLittleEndian if is_implicit else explicit)
+
+
+def _needs_gdcm(header: Dataset) -> bool:
+    """These kinds of JPEG pydicom decodes only with further plug-ins. Archives like the lossless one."""
+    syntax = _transfer_syntax(header)
+    is_colour_j2k = syntax in (uid.JPEG2000, uid.JPEG2000Lossless) and header.SamplesPerPixel > 1
+    is_beyond_pillow = (syntax == uid.JPEGExtended12Bit or is_colour_j2k) and header.BitsStored > 8
+    return is_beyond_pillow or syntax in (uid.JPEGLossless, uid.JPEGLosslessSV1)
 
 
 def _can_decode(syntax: uid.UID) -> bool:
@@ -108,8 +98,9 @@ def _native_frames(
         yield _in_rgb(frame, claims_ybr=is_ybr)
 
 
-def _encapsulated_frames(file: BinaryIO, syntax: uid.UID, options: dict[str, Any]) -> Iterator[np.ndarray]:
+def _encapsulated_frames(file: BinaryIO, header: Dataset, options: dict[str, Any]) -> Iterator[np.ndarray]:
     """Each codec has a planar configuration of its own, whatever the header says (PS3.5, section 8.2)."""
+    syntax = _transfer_syntax(header)
     count = options["number_of_frames"]
     offsets = options.pop("extended_offsets", None)
     options["number_of_frames"] = 1
@@ -121,7 +112,11 @@ def _encapsulated_frames(file: BinaryIO, syntax: uid.UID, options: dict[str, Any
     try:
         # Some writers end with a fragment that is empty, or holds only padding.
         for _, stream in zip(range(count), filter(any, streams), strict=True):
-            frame, properties = next(get_decoder(syntax).iter_array(encapsulate([stream]), raw=True, **options))
+            if _needs_gdcm(header):
+                frame = _through_gdcm(stream, header)
+                properties = options
+            else:
+                frame, properties = next(get_decoder(syntax).iter_array(encapsulate([stream]), raw=True, **options))
             yield _in_rgb(frame, claims_ybr=str(properties["photometric_interpretation"]).startswith("YBR"))
     except ValueError as error:
         raise InputError(_MISMATCH) from error
@@ -129,13 +124,26 @@ def _encapsulated_frames(file: BinaryIO, syntax: uid.UID, options: dict[str, Any
         raise InputError(f"its data, in {syntax.name}, are damaged or of a kind that is not supported") from error
 
 
-def _gdcm_frames(path: Path, header: Dataset) -> Iterator[np.ndarray]:
+def _through_gdcm(stream: bytes, header: Dataset) -> np.ndarray:
+    """ITK acts on a header's colours and rescale, so it gets one frame in a file whose header asks for nothing."""
     from shadowlayer.readers.itk_io import checked_stderr, itk_reader, read_values
 
-    with checked_stderr(), itk_reader(path, "GDCMImageIO") as reader:
-        values = read_values(reader)
-    for frame in values.reshape(frame_count(header), header.Rows, header.Columns, values.shape[-1]):
-        yield _in_rgb(frame, claims_ybr=False) if frame.shape[-1] == 3 else frame[..., 0]
+    dataset = Dataset()
+    dataset.SOPClassUID = uid.SecondaryCaptureImageStorage
+    dataset.SOPInstanceUID = uid.generate_uid()
+    for keyword in ("Rows", "Columns", "SamplesPerPixel", "BitsAllocated", "BitsStored", "PixelRepresentation"):
+        setattr(dataset, keyword, header.get(keyword))
+    dataset.HighBit = dataset.BitsStored - 1
+    dataset.PhotometricInterpretation = "MONOCHROME2" if dataset.SamplesPerPixel == 1 else "RGB"
+    dataset.add_new(_PIXEL_DATA, "OB", encapsulate([stream]))
+    dataset.ensure_file_meta()
+    dataset.file_meta.TransferSyntaxUID = _transfer_syntax(header)
+    with TemporaryDirectory() as folder:
+        path = Path(folder, "frame.dcm")
+        dataset.save_as(path, enforce_file_format=True)
+        with checked_stderr(), itk_reader(path, "GDCMImageIO") as reader:
+            frame = read_values(reader).reshape(header.Rows, header.Columns, header.SamplesPerPixel)
+    return frame if header.SamplesPerPixel > 1 else frame[..., 0]
 
 
 def _interleaved(frame: np.ndarray, *, claims_planes: bool) -> np.ndarray:

@@ -8,7 +8,7 @@ from pydicom import Dataset
 from pydicom.pixels import apply_color_lut
 
 from shadowlayer.readers.colour import sampled_indices, to_grey
-from shadowlayer.readers.dicom.codecs import needs_gdcm, stored_frames
+from shadowlayer.readers.dicom.codecs import stored_frames
 from shadowlayer.readers.dicom.frames import Frame
 from shadowlayer.readers.dicom.headers import numbers
 
@@ -38,7 +38,7 @@ def grey_frames(frames: list[Frame]) -> tuple[np.ndarray, np.ndarray | None]:
             if array is None:
                 dtype = np.float32 if must_rescale else grey.dtype.newbyteorder("=")
                 array = np.empty((len(frames), *grey.shape), dtype)
-            if must_rescale and not needs_gdcm(header):
+            if must_rescale:
                 slope, intercept = scales[place]
                 grey = grey * np.float32(slope) + np.float32(intercept)
             np.copyto(array[place], grey, "safe")
@@ -55,8 +55,8 @@ def _rescale(frame: Frame) -> tuple[float, float]:
 
 
 def _palette(header: Dataset) -> np.ndarray | None:
-    """Shape (indices, 3), where it is still to be applied."""
-    if header.PhotometricInterpretation != "PALETTE COLOR" or needs_gdcm(header):
+    """Shape (indices, 3): the RGB of each stored value."""
+    if header.PhotometricInterpretation != "PALETTE COLOR":
         return None
     indices = np.arange(2**header.BitsAllocated, dtype=f"u{header.BitsAllocated // 8}")
     return apply_color_lut(indices, header)[:, :3]
@@ -75,7 +75,5 @@ def _with_echoes_bright(frame: np.ndarray, header: Dataset) -> np.ndarray:
     """Presentation LUT Shape already allows for MONOCHROME1 (PS3.3, C.7.6.1), so where it is stated it decides."""
     is_monochrome1 = header.PhotometricInterpretation == "MONOCHROME1"
     is_inverse = {"INVERSE": True, "IDENTITY": False}.get(str(header.get("PresentationLUTShape")), is_monochrome1)
-    was_inverted = is_monochrome1 and needs_gdcm(header)
-    if is_inverse == was_inverted:
-        return frame
-    return 2**header.BitsStored - 1 - frame if frame.dtype.kind == "u" else -1 - frame
+    white = -1 if header.PixelRepresentation else 2**header.BitsStored - 1
+    return frame ^ white if is_inverse else frame
