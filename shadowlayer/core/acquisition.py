@@ -7,16 +7,16 @@ from dataclasses import dataclass
 class Acquisition:
     """The probe, the subject and the view of a scan.
 
-    It is stored with every result, so each field is plain JSON, has a default, and identifies nobody.
+    It is stored with every result, so each field is plain JSON and has a default. What comes from a header identifies
+    nobody. The user's table may put its own words in the place of the subject, the study, the side and the view.
 
     Attributes:
         probe_radius_mm: Of a concave probe, whose scan lines converge with depth. None for a flat one.
         subject_key: A pseudonym that the scans of one person share.
         study_key: A pseudonym that the scans of one visit share.
         side: `"left"` or `"right"`.
-        view: Where the probe lay, such as `"AP"`, `"MED"` or `"LAT"`.
+        view: Where the probe lay, such as `"AP"`, `"MED"` or `"LAT"`, or any text from the user's table.
         not_breast: Why this does not look like breast ultrasound, as a clause. It withholds all figures.
-        source_checksum: Of the input's content, where the command line read it.
     """
 
     probe_radius_mm: float | None = None
@@ -25,4 +25,3 @@ class Acquisition:
     side: str | None = None
     view: str | None = None
     not_breast: str | None = None
-    source_checksum: str | None = None

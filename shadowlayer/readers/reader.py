@@ -71,7 +71,7 @@ def scan_of(
     decoded: Decoded,
     *,
     name: str,
-    source_key: str | None,
+    source_key: str | None = None,
     spacing: SpacingOption | None = None,
     scanner: str | None = None,
     depth_axis: str | int | None = None,

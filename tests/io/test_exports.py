@@ -144,8 +144,6 @@ def test_saving_a_plain_result_over_a_corrected_one_keeps_that(result, tmp_path)
     assert shadowlayer.load_result(kept).corrections == corrected.corrections
     assert names_in(result.save(tmp_path)) == RESULT_FILES | {"history"}
 
-    assert names_in(result.save(tmp_path)) == RESULT_FILES | {kept.name}
-
 
 @pytest.mark.parametrize(
     ("name", "character_set"),
