@@ -1,12 +1,13 @@
-# Laid over train.yaml: the recipe of the shipped layer model, from ImageNet and not from the shipped weights.
+# Laid over train.yaml: the first round of the shipped layer model's recipe, from ImageNet and on phantoms alone.
 fold: null
 encoder_weights: timm/resnet18.a1_in1k
-epochs: 10
+epochs: 12
 steps_per_epoch: 250
 batch_size: 16
 learning_rate: 0.005
 weight_decay: 0.03
-shares: {pictures: 0.3, panorama: 0.2, volume: 0.3, graft: 0.15, strips: 0.2}
+shares: {volume: 0.75, strips: 0.25}
+simulated_phantoms: 2500
 
 optimizer:
   _target_: shadowlayer_monai.engines.optimizers.MuonAndAdamW
@@ -17,3 +18,4 @@ optimizer:
 network_def:
   _target_: shadowlayer_monai.networks.LayerNet
   attention: 2
+  version: 2
