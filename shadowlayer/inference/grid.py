@@ -18,6 +18,8 @@ COLUMN_MM = 1.08
 """With `ROW_MM`, this makes a 173 x 50 mm whole-breast slice 160 x 160."""
 
 TISSUE_GREY = 0.45
+"""The median grey of the top 20 mm in a working image. Every trained network relies on it."""
+
 DEPTH_LIMITS_MM = (8.0, 120.0)
 WIDTH_LIMITS_MM = (5.0, 400.0)
 _COARSEST_ROW_MM = 0.4
@@ -32,6 +34,11 @@ class WorkingScan:
     Attributes:
         image: `uint8`, shape (sweep, depth, lateral), with standard brightness. 0 is black.
         spacing_mm: Of `image`, in the same order.
+        geometry: The way back to the grid of the file.
+        previews: A few slices at a resolution that a person can read.
+        name: That of the `Scan`.
+        flags: Cautions from reading and screening.
+        acquisition: What the file says of how the scan was taken.
     """
 
     image: np.ndarray
@@ -45,25 +52,39 @@ class WorkingScan:
 
     @property
     def is_2d(self) -> bool:
+        """Whether the file holds a single frame."""
         return self.geometry.shape[0] == 1
 
     @property
     def row_mm(self) -> float:
+        """The height of a row."""
         return self.spacing_mm[1]
 
     @property
     def extent_mm(self) -> np.ndarray:
+        """The size of the scan along (sweep, depth, lateral)."""
         return np.multiply(self.image.shape, self.spacing_mm)
 
 
 def prepare(scan: Scan, *, fineness: int = 1) -> WorkingScan:
-    """Resample a scan to the working grid, or to one `fineness` times finer in its frames, and standardise it."""
+    """Resample a scan to the working grid, and standardise its brightness.
+
+    Args:
+        scan: A 2D image or a volume.
+        fineness: How many times finer than the working grid each frame is to be.
+
+    Returns:
+        The scan on that grid.
+
+    Raises:
+        InputError: If the spacing is unknown or absurd, or the image is blank.
+    """
     sweep_mm, depth_mm, width_mm = _checked_extent_mm(scan)
     row_mm = float(np.clip(depth_mm / SLICE_SIZE, ROW_MM, _COARSEST_ROW_MM))
     frames = 1 if scan.is_2d else max(2, round(sweep_mm / COLUMN_MM))
     shape = (frames, round(depth_mm / row_mm) * fineness, round(width_mm / COLUMN_MM) * fineness)
     spacing_mm = (sweep_mm / shape[0], depth_mm / shape[1], width_mm / shape[2])
-    image = _standardise(resize_volume(scan.voxels, shape), row_mm=spacing_mm[1])
+    image = standardise(resize_volume(scan.voxels, shape), row_mm=spacing_mm[1])
     previews = take_previews(scan.voxels, shape)
     return WorkingScan(
         image, spacing_mm, scan.geometry, previews, scan.name, scan.source_key, scan.flags, scan.acquisition
@@ -87,8 +108,19 @@ def _checked_extent_mm(scan: Scan) -> list[float]:
     return extent_mm
 
 
-def _standardise(image: np.ndarray, *, row_mm: float) -> np.ndarray:
-    """Undo offset, gain and gamma: stretch to the full range, then bend the median of shallow tissue to mid-grey."""
+def standardise(image: np.ndarray, *, row_mm: float) -> np.ndarray:
+    """Undo offset, gain and gamma: stretch to the full range, then bend the median of shallow tissue to mid-grey.
+
+    Args:
+        image: (sweep, depth, lateral), in any range of grey.
+        row_mm: The height of a row.
+
+    Returns:
+        `uint8` of the same shape, in which 0 is black.
+
+    Raises:
+        InputError: If the image is blank.
+    """
     sample = image[:: max(1, len(image) // 16)].astype(np.float32)
     low, high = np.percentile(sample, [0.05, 99.8]).astype(np.float32)
     if not high > low:
@@ -98,9 +130,9 @@ def _standardise(image: np.ndarray, *, row_mm: float) -> np.ndarray:
         unit = np.clip((values - low) / (high - low), 0, 1)
         return np.where(unit > _BLACK, unit, 0)
 
-    shallow = stretched(
-        sample[:, np.argmax(stretched(sample).any(axis=(0, 2))) :][:, : round(_TISSUE_DEPTH_MM / row_mm)]
-    )
+    unit = stretched(sample)
+    first_row = unit.any(axis=(0, 2)).argmax()
+    shallow = unit[:, first_row : first_row + round(_TISSUE_DEPTH_MM / row_mm)]
     median = np.clip(np.median(shallow[shallow > 0]), 0.1, 0.8)
     gamma = np.float32(np.log(TISSUE_GREY) / np.log(median))
     return np.rint(255 * stretched(image) ** gamma).astype(np.uint8)

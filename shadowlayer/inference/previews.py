@@ -12,7 +12,13 @@ _LARGEST = (480, 900)
 
 @dataclass(frozen=True, eq=False)
 class Preview:
-    """A `uint8` (depth, along) image of the slice that has this `index` on the working grid."""
+    """One slice in the scan's own greys.
+
+    Attributes:
+        sagittal: Whether it runs along the sweep.
+        index: Its place on the working grid.
+        image: `uint8`, (depth, along).
+    """
 
     sagittal: bool
     index: int
@@ -20,7 +26,15 @@ class Preview:
 
 
 def take_previews(voxels: np.ndarray, working_shape: tuple[int, int, int]) -> tuple[Preview, ...]:
-    """The picture itself, or three slices in each view."""
+    """Keep a 2D image itself, or three slices of a volume in each view.
+
+    Args:
+        voxels: (sweep, depth, lateral).
+        working_shape: The shape of the same scan on the working grid.
+
+    Returns:
+        The slices, all with one scale of grey.
+    """
     stacks = [(False, voxels, working_shape[0]), (True, voxels.T, working_shape[2])]
     places = [(stack, share) for stack in stacks for share in _POSITIONS] if len(voxels) > 1 else [(stacks[0], 0.0)]
     slices = []

@@ -1,7 +1,7 @@
 """Fusing the views into three ordered surfaces."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -9,9 +9,14 @@ from shadowlayer.inference.grid import WorkingScan
 from shadowlayer.inference.nll import likeliest_mm
 from shadowlayer.inference.views import View
 
-_NEIGHBOURS_COLUMNS = 2.5
-_SURE_MM = 0.3
-_LEEWAY_MM, _LEEWAY_PER_UNCERTAINTY = 0.5, 0.5
+# Refinement, chosen by the boundary error in phantoms of seeds 500 to 569.
+_NEIGHBOURHOOD_LINES = 2.5
+_LEAST_UNCERTAINTY_MM = 0.3
+_LEEWAY_MM = 0.5
+_LEEWAY_PER_UNCERTAINTY = 0.5
+
+_LEAST_IMPLANT_SHARE = 0.15
+"""Of the scan lines with contact, set by eye. An implant is about as wide as the probe; a few lines are a cyst."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -20,11 +25,12 @@ class Surfaces:
 
     Attributes:
         depth_mm: (3, sweep, lateral), never crossing. A boundary below the scan lies at the scan's depth.
-        disagreement_mm: How far apart the two views put each boundary; 0 with one view.
-        uncertainty_mm: The standard deviation of each boundary, from that disagreement and each view's own doubt.
-        contact: Whether the probe touched the skin.
-        top_mm: Where the image begins, under a black wedge or margin.
-        bottom_mm: Where it ends, above a black margin.
+        disagreement_mm: Likewise: how far apart the two views put each boundary; 0 with one view.
+        uncertainty_mm: Likewise: the standard deviation, from that disagreement and each view's own spread.
+        contact: Whether sound entered the skin.
+        top_mm: Where the tissue begins: at the skin, or under a black wedge or margin.
+        bottom_mm: Where it ends: at an implant, or above a black margin.
+        implant: Whether it ends at an implant. It has no axes in a result of a release that did not look for one.
     """
 
     depth_mm: np.ndarray
@@ -33,6 +39,7 @@ class Surfaces:
     contact: np.ndarray
     top_mm: np.ndarray
     bottom_mm: np.ndarray
+    implant: np.ndarray = field(default_factory=lambda: np.array(False))
 
     @property
     def edges_mm(self) -> np.ndarray:
@@ -52,47 +59,69 @@ class Surfaces:
 
 
 def fuse(views: Sequence[View], scan: WorkingScan) -> Surfaces:
-    """Average each boundary over the views."""
+    """Average each boundary over the views.
+
+    Args:
+        views: One or two.
+        scan: The image that they were read from.
+
+    Returns:
+        The surfaces.
+    """
     depths = np.stack([_despiked(view.depth) for view in views])
     variance = depths.var(axis=0) + np.mean([view.spread**2 for view in views], axis=0)
+    depth = np.maximum.accumulate(depths.mean(axis=0), axis=0)
     lit = scan.image > 0
-    rows = int(np.flatnonzero(lit.any(axis=(0, 2)))[-1]) + 1
-    top = _despiked(lit.argmax(axis=1)[None].astype(np.float32))[0]
+    contact = (np.mean([view.contact for view in views], axis=0) > 0.5) & lit.any(axis=1)
+    skin = np.mean([view.skin for view in views], axis=0)
+    top = _despiked(np.maximum(lit.argmax(axis=1), skin)[None].astype(np.float32))[0]
+    implant = contact & (np.mean([view.implant for view in views], axis=0) > 0.5)
+    implant &= implant.sum() > _LEAST_IMPLANT_SHARE * contact.sum()
+    last_row = np.flatnonzero(lit.any(axis=(0, 2)))[-1]
+    bottom = np.where(implant, depth[2], last_row + 1).astype(np.float32)
     return Surfaces(
-        depth_mm=np.maximum.accumulate(depths.mean(axis=0), axis=0) * scan.row_mm,
+        depth_mm=depth * scan.row_mm,
         disagreement_mm=np.ptp(depths, axis=0) * scan.row_mm,
         uncertainty_mm=np.sqrt(variance) * scan.row_mm,
-        contact=(np.mean([view.contact for view in views], axis=0) > 0.5) & lit.any(axis=1),
-        top_mm=top * scan.row_mm,
-        bottom_mm=np.full_like(top, rows) * scan.row_mm,
+        contact=contact,
+        top_mm=np.minimum(top, bottom) * scan.row_mm,
+        bottom_mm=bottom * scan.row_mm,
+        implant=implant,
     )
 
 
 def refine_surfaces(surfaces: Surfaces, depth_nll: np.ndarray, *, row_mm: float) -> Surfaces:
-    """Read each column's evidence again, near where its surer neighbours lie.
+    """Read each scan line's distribution again, near where its surer neighbours lie.
 
-    The mean of two views that chose different lines lies on neither. A column whose evidence is sharp stays put.
+    The mean of two views that chose different lines lies on neither. A scan line with a sharp distribution stays put.
+
+    Args:
+        surfaces: As `fuse` gives them.
+        depth_nll: (3, sweep, depth, lateral), as `nll.encoded` gives it.
+        row_mm: The height of a row.
+
+    Returns:
+        The surfaces with new depths.
     """
-    across, along = (_bell(np.arange(count)) for count in surfaces.contact.shape)
+    across, along = (_gaussian(count) for count in surfaces.contact.shape)
     depth_mm = surfaces.depth_mm.copy()
-    for depth, uncertainty, seen, own in zip(
-        depth_mm, surfaces.uncertainty_mm, surfaces.in_view, depth_nll, strict=True
-    ):
-        weight = seen / (uncertainty + _SURE_MM) ** 2
-        total, count = ((across @ part @ along)[seen] for part in (weight * depth, weight))
+    boundaries = zip(depth_mm, surfaces.uncertainty_mm, surfaces.in_view, depth_nll, strict=True)
+    for depth, uncertainty, seen, nll in boundaries:
+        weight = seen / (uncertainty + _LEAST_UNCERTAINTY_MM) ** 2
+        expected_mm = (across @ (weight * depth) @ along)[seen] / (across @ weight @ along)[seen]
         leeway_mm = _LEEWAY_MM + _LEEWAY_PER_UNCERTAINTY * uncertainty[seen]
-        depth[seen] = likeliest_mm(own, seen, total / count, leeway_mm, row_mm=row_mm)
+        depth[seen] = likeliest_mm(nll, seen, expected_mm, leeway_mm, row_mm=row_mm)
     return replace(surfaces, depth_mm=np.maximum.accumulate(depth_mm, axis=0))
 
 
-def _bell(places: np.ndarray) -> np.ndarray:
-    """Gaussian smoothing as a matrix, which spares importing SciPy."""
-    distance = np.abs(places[:, None] - places) / _NEIGHBOURS_COLUMNS
+def _gaussian(count: int) -> np.ndarray:
+    """Smoothing along one axis as a matrix, which spares importing SciPy."""
+    distance = np.abs(np.arange(count)[:, None] - np.arange(count)) / _NEIGHBOURHOOD_LINES
     return np.where(distance < 4, np.exp(-0.5 * distance**2), 0).astype(np.float32)
 
 
 def _despiked(depth: np.ndarray) -> np.ndarray:
-    """The median of each 3 x 3 columns, which drops a slice that jumped to another line and keeps a slope."""
+    """The median of each 3 x 3 scan lines, which drops a slice that jumped to another line and keeps a slope."""
     padded = np.pad(depth, ((0, 0), (1, 1), (1, 1)), mode="edge")
     windows = np.lib.stride_tricks.sliding_window_view(padded, (3, 3), axis=(1, 2))
     return np.sort(windows.reshape(*depth.shape, 9))[..., 4]

@@ -1,6 +1,6 @@
 """Running the network slice by slice in the axial and the sagittal view."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import partial
@@ -9,107 +9,151 @@ import numpy as np
 
 from shadowlayer.core.labels import BOUNDARIES
 from shadowlayer.inference import signature
-from shadowlayer.inference.grid import SLICE_SIZE
+from shadowlayer.inference.grid import ROW_MM, SLICE_SIZE, standardise
 from shadowlayer.inference.single_image import hmm_smooth, predict_with_tta
 from shadowlayer.progress import Progress, silent
 
+# All set by eye.
 _CENTRAL_MASS = 0.4
-_FEWEST_SAGITTAL_COLUMNS = 16
+_FEWEST_SAGITTAL_LINES = 16
+_SCOUT_SLICES = 3
+_THINNEST_FILM_ROWS = 2
 
 
 @dataclass(frozen=True, eq=False)
 class View:
-    """What one view says of every column. Depths are in rows from the top edge of the working grid.
+    """What one view says of every scan line. Depths are in rows from the top edge of the working grid.
 
     Attributes:
-        depth, spread: The centre and the standard deviation of each depth distribution; (3, sweep, lateral).
-        contact: A probability; (sweep, lateral).
-        beneath: The probability that a voxel lies beneath each boundary; (3, sweep, depth, lateral).
-        fibroglandular: A probability; (sweep, depth, lateral).
+        depth: (3, sweep, lateral): the centre of each boundary's distribution.
+        spread: Likewise, its standard deviation.
+        contact: (sweep, lateral): a probability.
+        depth_cdf: (3, sweep, depth, lateral): the probability that a voxel lies beneath each boundary.
+        fibroglandular: (sweep, depth, lateral): a probability.
+        skin: (sweep, lateral): the depth of the skin's surface. It is 0 from a network that does not find it.
+        implant: (sweep, lateral): the probability of one under the third boundary. Likewise.
     """
 
     depth: np.ndarray
     spread: np.ndarray
     contact: np.ndarray
-    beneath: np.ndarray
+    depth_cdf: np.ndarray
     fibroglandular: np.ndarray
+    skin: np.ndarray | float = 0.0
+    implant: np.ndarray | float = 0.0
 
     def transposed(self) -> "View":
+        """Swap the sweep and the lateral axis."""
         return View(
-            self.depth.swapaxes(1, 2),
-            self.spread.swapaxes(1, 2),
-            self.contact.T,
-            self.beneath.swapaxes(1, 3),
-            self.fibroglandular.T,
+            depth=self.depth.swapaxes(1, 2),
+            spread=self.spread.swapaxes(1, 2),
+            contact=self.contact.T,
+            depth_cdf=self.depth_cdf.swapaxes(1, 3),
+            fibroglandular=self.fibroglandular.T,
+            skin=np.transpose(self.skin),
+            implant=np.transpose(self.implant),
         )
 
 
 def read_views(
     image: np.ndarray, predict: signature.Predict, *, threads: int = 1, progress: Progress = silent
 ) -> list[View]:
-    """The axial and sagittal views of a working image. A picture or a very short sweep has only the axial one."""
-    stacks = [image, image.T] if len(image) >= _FEWEST_SAGITTAL_COLUMNS else [image]
+    """Apply a layer network to every slice of a working image.
+
+    Args:
+        image: `uint8`, (sweep, depth, lateral).
+        predict: The network.
+        threads: How many slices to run at once.
+        progress: Is told the share of each view that is done.
+
+    Returns:
+        The axial view and the sagittal one. A 2D image or a very short sweep has only the first.
+    """
     margin = int(image.any(axis=(0, 2)).argmax())
-    predict_any = partial(_predict_padded, predict=predict, margin=margin)
+    if (film := _film_rows(image, predict, margin)) > margin + _THINNEST_FILM_ROWS:
+        # The network then sees the same tissue, at the same brightness, however much gel lay over it.
+        margin = film
+        image = np.pad(standardise(image[:, margin:], row_mm=ROW_MM), ((0, 0), (margin, 0), (0, 0)))
+    predict = partial(_predict_padded, predict=predict, margin=margin)
     if len(image) == 1:
-        predict_any = partial(predict_with_tta, predict=predict_any)
-    views = []
-    with ThreadPoolExecutor(threads) as pool:
-        for name, stack in zip(("Axial slices", "Sagittal slices"), stacks, strict=False):
-            view = _empty_view(*stack.shape)
-            for done in _fill(view, np.ascontiguousarray(stack), predict_any, pool):
-                progress(name, done)
-            views.append(view)
-    if len(image) == 1:
+        view = _read_view(image, partial(predict_with_tta, predict=predict), 1, partial(progress, "Axial slices"))
         # The spread stays the network's own: a line that is unbroken may still be the wrong one.
-        view.depth[:, 0] = centre_and_spread(hmm_smooth(view.beneath[:, 0], view.contact[0]))[0]
-    return [views[0], *(view.transposed() for view in views[1:])]
+        view.depth[:, 0] = centre_and_spread(hmm_smooth(view.depth_cdf[:, 0], view.contact[0]))[0]
+        return [view]
+    views = [_read_view(image, predict, threads, partial(progress, "Axial slices"))]
+    if len(image) >= _FEWEST_SAGITTAL_LINES:
+        sagittal = np.ascontiguousarray(image.T)
+        views.append(_read_view(sagittal, predict, threads, partial(progress, "Sagittal slices")).transposed())
+    return views
 
 
-def _empty_view(slices: int, rows: int, columns: int) -> View:
-    maps, voxels = (slices, columns), (slices, rows, columns)
-    shapes = [(BOUNDARIES, *maps), (BOUNDARIES, *maps), maps, (BOUNDARIES, *voxels), voxels]
-    return View(*(np.empty(shape, np.float32) for shape in shapes))
+def _film_rows(image: np.ndarray, predict: signature.Predict, margin: int) -> int:
+    """How many rows lie above the skin nearly everywhere, judged on a few axial slices."""
+    places = np.unique(np.linspace(0, len(image), _SCOUT_SLICES + 2)[1:-1].astype(int))
+    scout = _read_view(image[places], partial(_predict_padded, predict=predict, margin=margin), 1, lambda _: None)
+    skin = np.asarray(scout.skin)[scout.contact > 0.5]
+    film = round(np.percentile(skin, 10)) if skin.size else 0
+    return film if film < image.shape[1] / 2 else 0
 
 
-def _fill(
-    view: View, stack: np.ndarray, predict: Callable[[np.ndarray], np.ndarray], pool: ThreadPoolExecutor
-) -> Iterator[float]:
-    """Fill `view`, yielding the share that is done. One slice at a time stays in the cache, and is fastest."""
+def _read_view(stack: np.ndarray, predict: signature.Predict, threads: int, report: Callable[[float], None]) -> View:
+    """One slice at a time stays in the cache, and is fastest."""
+    maps = stack.shape[::2]
+    depth, spread = np.empty((2, BOUNDARIES, *maps), np.float32)
+    contact, skin, implant = np.zeros((3, *maps), np.float32)
+    depth_cdf = np.empty((BOUNDARIES, *stack.shape), np.float32)
+    fibroglandular = np.empty(stack.shape, np.float32)
 
-    def fill_slice(index: int) -> float:
-        batch = slice(index, index + 1)
-        pred = predict(stack[batch])
-        beneath = view.beneath[:, batch]
-        beneath[2] = pred[:, 4]
-        np.add(beneath[2], pred[:, 3], out=beneath[1])
-        np.add(beneath[1], pred[:, 2], out=beneath[0])
-        view.depth[:, batch], view.spread[:, batch] = centre_and_spread(beneath)
-        view.contact[batch] = 1 - pred[:, signature.NO_CONTACT].mean(axis=1)
-        view.fibroglandular[batch] = pred[:, signature.FIBROGLANDULAR]
-        return batch.stop / len(stack)
+    def read_slice(index: int) -> float:
+        (pred,) = predict(stack[index, None])
+        cdf = depth_cdf[:, index]
+        cdf[2] = pred[4]
+        np.add(cdf[2], pred[3], out=cdf[1])
+        np.add(cdf[1], pred[2], out=cdf[0])
+        depth[:, index], spread[:, index] = centre_and_spread(cdf)
+        contact[index] = 1 - pred[signature.NO_CONTACT].mean(axis=0)
+        fibroglandular[index] = pred[signature.FIBROGLANDULAR]
+        if len(pred) > signature.IMPLANT:
+            skin[index] = _centre(pred[signature.BENEATH_SKIN])
+            implant[index] = pred[signature.IMPLANT, -1]
+        return (index + 1) / len(stack)
 
-    return pool.map(fill_slice, range(len(stack)))
+    with ThreadPoolExecutor(threads) as pool:
+        for done in pool.map(read_slice, range(len(stack))):
+            report(done)
+    return View(depth, spread, contact, depth_cdf, fibroglandular, skin, implant)
 
 
 def _predict_padded(slices: np.ndarray, predict: signature.Predict, margin: int) -> np.ndarray:
-    """Show `uint8` slices to the network as in training: less the black `margin` above the skin, padded with black."""
+    """Show `uint8` slices to the network as in training: less the `margin` above the skin, and padded with black."""
     slices = slices[:, margin:]
-    count, rows, columns = slices.shape
-    height, width = (n + -n % signature.SIZE_MULTIPLE for n in (max(rows, SLICE_SIZE), columns))
-    left = (width - columns) // 2
-    window = np.s_[:, :, :rows, left : left + columns]
+    count, rows, lines = slices.shape
+    height, width = (size + -size % signature.SIZE_MULTIPLE for size in (max(rows, SLICE_SIZE), lines))
+    left = (width - lines) // 2
+    window = np.s_[:, :, :rows, left : left + lines]
     padded = np.zeros((count, 1, height, width), np.float32)
     padded[window] = slices[:, None] / np.float32(255)
     pred = predict(padded)[window]
-    return np.pad(pred, ((0, 0), (0, 0), (margin, 0), (0, 0)), mode="edge") if margin else pred
+    if margin:
+        pred = np.pad(pred, ((0, 0), (0, 0), (margin, 0), (0, 0)), mode="edge")
+        pred[:, signature.BENEATH_SKIN : signature.IMPLANT, :margin] = 0
+    return pred
 
 
-def centre_and_spread(beneath: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Summarise cumulative distributions F that run down the last axis but one. Both results are in rows.
+def centre_and_spread(depth_cdf: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Summarise distributions of depth.
 
     The centre is the mean of the middle 40% of the mass: finer than a row, and deaf to a weak second line.
     The spread is sqrt(pi) * sum(F (1 - F)), which is the standard deviation for a normal distribution.
+
+    Args:
+        depth_cdf: Cumulative distributions F, (..., rows, lines).
+
+    Returns:
+        The centre and the spread in rows, each (..., lines).
     """
-    above = np.clip(0.5 + (0.5 - beneath) / _CENTRAL_MASS, 0, 1)
-    return above.sum(axis=-2), np.pi**0.5 * (beneath * (1 - beneath)).sum(axis=-2).clip(0)
+    return _centre(depth_cdf), np.pi**0.5 * (depth_cdf * (1 - depth_cdf)).sum(axis=-2).clip(0)
+
+
+def _centre(depth_cdf: np.ndarray) -> np.ndarray:
+    return np.clip(0.5 + (0.5 - depth_cdf) / _CENTRAL_MASS, 0, 1).sum(axis=-2)

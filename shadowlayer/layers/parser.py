@@ -9,10 +9,9 @@ from shadowlayer.bundle import ModelIdentity
 from shadowlayer.core.scan import Scan
 from shadowlayer.inference.grid import WorkingScan, prepare
 from shadowlayer.inference.nll import encoded
-from shadowlayer.inference.shadowing import Transmission, carry_across_shadows, estimate_transmission
+from shadowlayer.inference.shadowing import Transmission, estimate_transmission
 from shadowlayer.inference.surfaces import fuse, refine_surfaces
 from shadowlayer.inference.views import View, read_views
-from shadowlayer.layers.measurements import measurable_lines
 from shadowlayer.layers.result import Result
 from shadowlayer.networks import NETWORK_THREADS, BundleOption, Networks
 from shadowlayer.progress import Progress, silent
@@ -24,29 +23,49 @@ def parse(scan: Scan, *, bundle: BundleOption = None, progress: Progress = silen
     """Find the four layers and the fibroglandular tissue.
 
     Args:
+        scan: A 2D image or a volume, with its spacing.
         bundle: A trained bundle's folder, or its `Networks`. By default, the shipped one.
+        progress: Is called with the name of the current step and the share of it that is done.
+
+    Returns:
+        The result, from which the measurements and the label maps follow.
 
     Raises:
         ShadowLayerError: If the spacing is unknown or absurd, the image is blank, or the bundle cannot be used.
+
+    Example:
+        >>> result = shadowlayer.parse(scan)
+        >>> result.labels().shape == scan.voxels.shape
+        True
     """
     progress("Preparing", 0.0)
-    working, networks = prepare(screened(scan)), Networks.of(bundle)
-    layers, shadows = networks.layers, networks.shadows
-    views = read_views(working.image, layers, threads=NETWORK_THREADS, progress=progress)
-    transmission = estimate_transmission(working.image, shadows, threads=NETWORK_THREADS, progress=progress)
-    return assemble(working, views, layers.identity, transmission)
+    working = prepare(screened(scan))
+    networks = Networks.of(bundle)
+    views = read_views(working.image, networks.layers, threads=NETWORK_THREADS, progress=progress)
+    transmission = estimate_transmission(working.image, networks.shadows, threads=NETWORK_THREADS, progress=progress)
+    return assemble(working, views, networks.layers.identity, transmission)
 
 
 def assemble(
     scan: WorkingScan, views: Sequence[View], model: ModelIdentity, transmission: Transmission | None = None
 ) -> Result:
-    """Fuse what the networks say, whichever runtime applied them. Without `transmission`, nothing is shadowed."""
-    depth_nll = np.empty(views[0].beneath.shape, np.uint8)
+    """Fuse what the networks say, whichever runtime applied them.
+
+    Args:
+        scan: The image on the working grid.
+        views: What the layer network said of it.
+        model: That network.
+        transmission: What the shadow network said. Without it, nothing is shadowed.
+
+    Returns:
+        The result.
+    """
+    depth_nll = np.empty(views[0].depth_cdf.shape, np.uint8)
     fibroglandular = np.empty(scan.image.shape, np.uint8)
 
     def average_frame(index: int) -> None:
-        beneath = sum(view.beneath[:, index] for view in views)
-        depth_nll[:, index] = encoded(np.diff(beneath, axis=1, prepend=np.float32(0)) / len(views))
+        depth_cdf = sum(view.depth_cdf[:, index] for view in views)
+        depth_nll[:, index] = encoded(np.diff(depth_cdf, axis=1, prepend=np.float32(0)) / len(views))
         fibroglandular[index] = np.rint(255 / len(views) * sum(view.fibroglandular[index] for view in views))
 
     with ThreadPoolExecutor(THREADS) as pool:
@@ -55,6 +74,4 @@ def assemble(
     if not scan.is_2d:
         surfaces = refine_surfaces(surfaces, depth_nll, row_mm=scan.row_mm)
     transmission = transmission or Transmission(np.full_like(scan.image, 255), ModelIdentity("none", ""))
-    surfaces = carry_across_shadows(surfaces, views, transmission, row_mm=scan.row_mm)
-    measured_lines = measurable_lines(surfaces, transmission, row_mm=scan.row_mm)
-    return Result(scan, surfaces, depth_nll, fibroglandular, measured_lines, transmission, model)
+    return Result(scan, surfaces, depth_nll, fibroglandular, surfaces.contact, transmission, model)

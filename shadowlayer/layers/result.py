@@ -18,10 +18,10 @@ from shadowlayer.inference.grid import WorkingScan
 from shadowlayer.inference.shadowing import Transmission
 from shadowlayer.inference.surfaces import Surfaces
 from shadowlayer.layers.column_volumes import ColumnVolumes, DepthIntegrator
+from shadowlayer.layers.interval import DensityDoubt, density_doubt
 from shadowlayer.layers.map_blocks import MapBlocks
 from shadowlayer.layers.measurements import (
     Measurements,
-    measurable_lines,
     measure,
     noting_corrections,
     noting_exclusion,
@@ -43,7 +43,8 @@ class Result:
         depth_nll: `uint8`, (3, sweep, depth, lateral): -log of the probability that a boundary lies at the top edge
             of each voxel, averaged over the views, as `shadowlayer.inference.nll` stores it.
         fibroglandular: `uint8`, (sweep, depth, lateral): a probability, with 255 for 1.
-        measured_lines: `bool`, (sweep, lateral): the scan lines that density is measured in.
+        measured_lines: `bool`, (sweep, lateral): the scan lines that density is measured in. They are those with
+            contact, except in a result of release 0.4.0, which left out wedges and shadows.
         transmission: The acoustic shadows.
         model: The layer model that made it.
         corrections: What a person pinned and painted.
@@ -73,11 +74,11 @@ class Result:
     @cached_property
     def measurements(self) -> Measurements:
         """The density, volumes, thicknesses and warnings, after all corrections."""
-        measured = measure(self.scan, self.surfaces, self.column_volumes, self.measured_lines)
+        measured = self._measure(self.column_volumes)
         if self.corrections:
             measured = noting_corrections(measured, self.corrections, self.automatic.measurements)
         if self.corrections.paint.exclusion:
-            before = measure(self.scan, self.surfaces, self._all_tissue, self.measured_lines)
+            before = self._measure(self._all_tissue)
             measured = noting_exclusion(measured, before, self._excluded, self.scan)
         return measured
 
@@ -197,16 +198,10 @@ class Result:
         if not corrections:
             return automatic
         surfaces = self.surfaces
-        measured_lines = self.measured_lines
         if corrections.pins != self.corrections.pins:
             check_inside(corrections.pins, self.scan)
             surfaces = automatic._solver.solve(corrections.pins)
-            moved = surfaces.depth_mm[1] != automatic.surfaces.depth_mm[1]
-            lit = measurable_lines(surfaces, self.transmission, row_mm=self.scan.row_mm)
-            measured_lines = np.where(moved, lit, automatic.measured_lines)
-        return replace(
-            self, surfaces=surfaces, measured_lines=measured_lines, corrections=corrections, parent=automatic
-        )
+        return replace(self, surfaces=surfaces, corrections=corrections, parent=automatic)
 
     def with_corrections_of(self, earlier: "Result") -> "Result":
         """Replace all corrections by those of another parse of the same image.
@@ -239,6 +234,17 @@ class Result:
 
         save_result(self, Path(folder), nifti=nifti, dicom=dicom)
         return Path(folder)
+
+    @cached_property
+    def density_doubt(self) -> DensityDoubt:
+        """The errors that the network expects in its own fibroglandular tissue."""
+        if self.parent:
+            return self.parent.density_doubt
+        breast_rows = self.surfaces.thickness_mm[:2].sum(axis=0) * self.measured_lines / self.scan.row_mm
+        return density_doubt(self.depth_nll, self.fibroglandular, breast_rows)
+
+    def _measure(self, volumes: ColumnVolumes) -> Measurements:
+        return measure(self.scan, self.surfaces, volumes, self.measured_lines, self.transmission, self.density_doubt)
 
     @cached_property
     def _solver(self) -> "Solver":

@@ -7,7 +7,7 @@ from PIL import Image
 
 from shadowlayer.core.labels import FIBROGLANDULAR_COLOUR, HALF, Layer
 from shadowlayer.inference.previews import Preview
-from shadowlayer.inference.shadowing import reaching
+from shadowlayer.inference.shadowing import transmission_above
 from shadowlayer.layers.result import Result
 from shadowlayer.report.page import css_colour, data_url, render
 from shadowlayer.resampling import resize_plane
@@ -21,7 +21,18 @@ _UNCERTAINTY_RAMP = ("#1a1423", "#63276b", "#c8445c", "#f7a04a", "#fff4c2")
 
 @dataclass(frozen=True)
 class SliceFigure:
-    """An image to be stretched to its size in mm, and SVG paths in mm. `across_mm` is where the slice was taken."""
+    """One slice as the page draws it.
+
+    Attributes:
+        view: `"Axial"` or `"Sagittal"`.
+        across_mm: Where the slice was taken.
+        width_mm: The width to which its images are stretched.
+        depth_mm: Likewise, their height.
+        image: The grey values, as a data URL.
+        tint: The fibroglandular tissue, as a data URL.
+        lines: Each boundary's colour, and its SVG path in mm.
+        excluded: A path along the scan lines that are not measured.
+    """
 
     view: str
     across_mm: float
@@ -35,6 +46,15 @@ class SliceFigure:
 
 @dataclass(frozen=True)
 class MapFigure:
+    """One coronal map as the page draws it.
+
+    Attributes:
+        title: Its caption.
+        image: A data URL.
+        ramp: The colours of its scale, from 0 up.
+        top: The value at the end of that scale, with its unit.
+    """
+
     title: str
     image: str
     ramp: tuple[str, ...]
@@ -42,6 +62,14 @@ class MapFigure:
 
 
 def render_report(result: Result) -> str:
+    """Write the report of a result.
+
+    Args:
+        result: The result.
+
+    Returns:
+        One HTML page that needs no other file.
+    """
     return render(
         "layers.html",
         result=result,
@@ -55,6 +83,14 @@ def render_report(result: Result) -> str:
 
 
 def slice_figures(result: Result) -> list[SliceFigure]:
+    """Draw the boundaries over the scan's previews.
+
+    Args:
+        result: The result.
+
+    Returns:
+        A figure for each preview.
+    """
     return [_slice_figure(result, preview) for preview in result.scan.previews]
 
 
@@ -107,14 +143,21 @@ def _tint(probability: np.ndarray, edges_mm: np.ndarray, width_mm: float, depth_
 
 
 def map_figures(result: Result) -> list[MapFigure]:
-    """Coronal maps, with the sweep running down and untrusted columns left clear. A picture has none."""
+    """Draw the coronal maps, with the sweep running down. Scan lines that are not measured are left clear.
+
+    Args:
+        result: The result.
+
+    Returns:
+        The maps; none for a 2D image.
+    """
     if result.scan.is_2d:
         return []
     fat_mm, parenchyma_mm, muscle_mm, _ = result.surfaces.thickness_mm
     density = 100 * result.column_volumes.fibroglandular_mm / np.maximum(result.column_volumes.breast_mm, 1e-3)
     thickest_mm = 5 * np.ceil(np.percentile([fat_mm, parenchyma_mm, muscle_mm], 99.5) / 5 + 0.01)
 
-    reached = reaching(result.transmission, result.surfaces.depth_mm[1], row_mm=result.scan.row_mm)
+    reached = transmission_above(result.transmission, result.surfaces.depth_mm[1], row_mm=result.scan.row_mm)
 
     def figure(
         title: str,

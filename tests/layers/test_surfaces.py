@@ -4,15 +4,16 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 from scipy.special import ndtr
 
 from shadowlayer import Scan
 from shadowlayer.bundle import ModelIdentity
 from shadowlayer.inference.grid import prepare
 from shadowlayer.inference.nll import NATS
-from shadowlayer.inference.shadowing import Transmission, carry_across_shadows
+from shadowlayer.inference.shadowing import Transmission
 from shadowlayer.inference.single_image import hmm_smooth
-from shadowlayer.inference.surfaces import fuse
 from shadowlayer.inference.views import View, centre_and_spread, read_views
 from shadowlayer.layers.parser import assemble
 
@@ -67,7 +68,7 @@ def test_measurements_of_flat_layers():
     assert np.flatnonzero(result.fibroglandular_mask()[0, :, 0]).tolist() == list(range(64, 96))
 
 
-def test_the_evidence_is_the_depth_distribution():
+def test_the_stored_nll_is_the_depth_distribution():
     scan = grey_scan()
     depth_nll = assemble(scan, [view_of(scan, [10, 25, 99])], MODEL).depth_nll[:, 0, :, 0]
     assert depth_nll[:2].argmin(axis=1).tolist() == [32, 80]
@@ -89,7 +90,7 @@ def test_density_is_withheld_without_contact():
     assert "withheld" in measured.warnings[0]
 
 
-@pytest.mark.parametrize("seed", range(20))
+@given(st.integers(0, 2**32 - 1))
 def test_any_views_give_ordered_surfaces_and_labels_on_the_input_grid(seed):
     rng = np.random.default_rng(seed)
     shape = (int(rng.choice([1, 2, 7, 30])), *rng.integers(40, 300, 2).tolist())
@@ -104,6 +105,7 @@ def test_any_views_give_ordered_surfaces_and_labels_on_the_input_grid(seed):
         )
         for _ in range(2)
     ]
+    views = [replace(view, skin=rng.uniform(0, 9, maps), implant=rng.uniform(0, 0.9, maps)) for view in views]
     result = assemble(scan, views, MODEL, Transmission(rng.integers(60, 255, scan.image.shape, dtype="u1"), MODEL))
     labels = result.labels()
     assert (np.diff(result.surfaces.depth_mm, axis=0) >= 0).all()
@@ -160,32 +162,61 @@ def shadow_under(scan, depth_mm, columns):
     return Transmission(values, MODEL)
 
 
-def test_deep_shadow_above_the_muscle_is_left_out_and_under_the_ribs_is_not():
+def test_deep_shadow_above_the_muscle_is_flagged_and_changes_no_figure():
     scan = grey_scan()
     views = [view_of(scan, [10, 25, 30], gland=np.arange(50) >= 10)]
     lesion, rib = (assemble(scan, views, MODEL, shadow_under(scan, mm, np.s_[:10])).measurements for mm in (12, 30))
-    assert (lesion.shadowed_percent, lesion.excluded_percent, lesion.density_percent) == (20, 20, 60)
-    assert "lesion" in lesion.warnings[0]
+    assert (lesion.shadowed_percent, lesion.excluded_percent, lesion.density_percent) == (20, 0, 48)
+    assert lesion.flags == ("heavy_shadow",)
     assert (rib.shadowed_percent, rib.density_percent, rib.warnings) == (0, 48, ())
 
 
-def test_density_is_withheld_when_shadow_leaves_too_little():
+def test_gel_has_no_label_and_counts_in_nothing():
     scan = grey_scan()
-    measured = assemble(scan, [view_of(scan, [10, 25, 30])], MODEL, shadow_under(scan, 5, np.s_[:45])).measurements
-    assert measured.density_percent is None
-    assert "90% of the columns are deeply shadowed" in measured.warnings[0]
+    bare = view_of(scan, [10, 20, 26], gland=1.0)
+    under_gel = replace(view_of(scan, [15, 25, 31], gland=1.0), skin=np.full((20, 50), 5 / scan.row_mm))
+    expected, found = (assemble(scan, [view], MODEL) for view in (bare, under_gel))
+    assert found.measurements.density_percent == pytest.approx(50, abs=0.05)
+    assert found.measurements.breast_volume_ml == pytest.approx(expected.measurements.breast_volume_ml, abs=0.01)
+    assert np.flatnonzero(found.labels()[3, :, 7])[0] == 32
 
 
-def test_a_guess_in_a_shadow_gives_way_to_its_neighbours_and_to_a_surer_view():
-    scan, hidden = grey_scan(), (np.arange(50) >= 20) & (np.arange(50) < 25)
-    lifted = view_of(scan, np.array([10, 25, 30])[:, None, None] - np.array([0, 6, 6])[:, None, None] * hidden)
-    unsure = replace(lifted, spread=lifted.spread + 20 * hidden)
-    shadow = shadow_under(scan, 11, hidden)
+@pytest.mark.parametrize(("lines", "flags", "deepest_label"), [(30, ("implant",), 0), (4, (), 4)])
+def test_an_implant_is_no_chest_wall_and_a_cyst_is_no_implant(lines, flags, deepest_label):
+    scan = grey_scan()
+    view = replace(view_of(scan, [10, 20, 20], gland=1.0), implant=np.tile(np.arange(50) < lines, (20, 1)))
+    result = assemble(scan, [view], MODEL)
+    assert result.measurements.flags == flags
+    assert result.measurements.density_percent == pytest.approx(50, abs=0.05)
+    assert (result.labels()[3, 132:, 2] == deepest_label).all()
 
-    def second_mm(*views, transmission=shadow):
-        return carry_across_shadows(fuse(views, scan), views, transmission, row_mm=scan.row_mm).depth_mm[1, 10, 22]
 
-    assert second_mm(unsure, transmission=shadow_under(scan, 11, [])) == pytest.approx(19, abs=0.1)
-    assert second_mm(unsure) == pytest.approx(25, abs=0.7)
-    assert second_mm(unsure, view_of(scan, [10, 25, 30])) == pytest.approx(25, abs=0.1)
-    assert second_mm(lifted) == pytest.approx(19, abs=0.3)
+def test_density_is_the_ratio_of_the_two_volumes_under_a_wedge_too():
+    scan = grey_scan()
+    scan.image[:, :25, :12] = 0
+    measured = assemble(scan, [view_of(scan, [10, 25, 30], gland=np.arange(50) < 30)], MODEL).measurements
+    ratio = measured.fibroglandular_volume_ml / measured.breast_volume_ml
+    assert measured.density_percent == pytest.approx(100 * ratio, abs=0.05)
+
+
+def test_the_interval_widens_with_the_networks_doubt_and_a_flag_gives_its_place():
+    scan = grey_scan()
+    from_middle = np.hypot(*np.ogrid[-14:6, -30:20])[:, None]
+    sure, unsure = (
+        assemble(scan, [view_of(scan, [4, 25, 30], gland=gland)], MODEL).measurements
+        for gland in (0.0, 0.49 * np.exp(-((from_middle / 80) ** 2)))
+    )
+    assert sure.density_percent == unsure.density_percent == 0
+    assert 0 < sure.density_interval_percent[1] < 10 < 25 < unsure.density_interval_percent[1]
+    assert (sure.flags, unsure.flags) == ((), ("uncertain_density",))
+    assert "16 mm along the sweep and 33 mm along the probe" in unsure.warnings[0]
+
+
+def test_one_uncertain_boundary_is_flagged_though_the_others_are_sure():
+    scan = grey_scan()
+    view = view_of(scan, [10, 25, 30])
+    view.spread[0] = 3.6 / scan.row_mm
+    measured = assemble(scan, [view], MODEL).measurements
+    assert measured.uncertainty_mm < 1.5
+    assert measured.flags == ("uncertain_boundary",)
+    assert "top of the parenchyma is uncertain by 3.6 mm" in measured.warnings[0]

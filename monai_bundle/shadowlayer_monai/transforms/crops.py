@@ -165,6 +165,8 @@ def cut(case: Case, lateral_mm: np.ndarray, knots_mm: np.ndarray, knot_rows: np.
     is_known = (gland != UNKNOWN_GLAND) & (floor > rows) & (contact == 1)
     # Nothing behind an implant is breast, so the boundaries there lie on its front.
     boundaries_mm = np.minimum(boundaries_at(case, lateral_mm), np.nan_to_num(implant_mm, nan=np.inf, posinf=np.inf))
+    # Users' label maps do not mark implants, but where they reach the chest wall there is none.
+    is_stated = ~np.isnan(implant_mm) | np.isfinite(boundaries_mm[2])
     return Slice(
         image=image,
         field_of_view=(image > _BLACK).astype(np.float32),
@@ -173,7 +175,7 @@ def cut(case: Case, lateral_mm: np.ndarray, knots_mm: np.ndarray, knot_rows: np.
         floor=floor,
         contact=contact,
         skin=piecewise(skin_mm[None], knots_mm, knot_rows)[0],
-        implant=np.where(np.isnan(implant_mm), implant_mm, implant_mm < depth_mm),
+        implant=np.where(is_stated, implant_mm < depth_mm, np.float32(np.nan)),
         fibroglandular=gland * is_known / np.float32(UNKNOWN_GLAND - 1),
         fibroglandular_weight=is_known * np.float32(case.weights[-1]),
     )

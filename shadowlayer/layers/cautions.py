@@ -1,0 +1,126 @@
+"""Why a density is withheld, and what a reader should check in one that is given."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from shadowlayer.core.flags import Flag
+from shadowlayer.inference.grid import WorkingScan
+from shadowlayer.inference.surfaces import Surfaces
+from shadowlayer.layers.interval import DensityDoubt, busiest_place
+
+# Shares of the scan lines, set by eye.
+_FEWEST_MEASURED = 0.15
+_MANY_WITHOUT_CONTACT = 0.4
+_MANY_SHADOWED = 0.1
+_OFTEN_OUT_OF_VIEW = 0.25
+
+_LEAST_BREAST_MM = 0.1
+_DOUBTFUL_BOUNDARY_MM = 3.0
+WIDE_INTERVAL_POINTS = 25.0
+"""`benchmarks/density.py` measures what an interval of this width catches."""
+
+_BOUNDARY_NAMES = ("top of the parenchyma", "top of the muscle")
+
+
+def reason_to_withhold(scan: WorkingScan, measured_lines: np.ndarray, breast_mm: float) -> Flag | None:
+    """Decide whether a scan gets any figures.
+
+    Args:
+        scan: The scan, as screening left it.
+        measured_lines: (sweep, lateral): where tissue was found.
+        breast_mm: The thickness of layers 1 and 2, summed over the scan lines.
+
+    Returns:
+        Why it does not, or None.
+    """
+    if cause := scan.acquisition.not_breast:
+        return Flag("not_breast", f"Density is withheld: this does not look like breast ultrasound, since {cause}.")
+    if no_skin := [flag for flag in scan.flags if flag.code == "no_skin"]:
+        return no_skin[0]
+    if (share := measured_lines.mean()) < _FEWEST_MEASURED:
+        return Flag(
+            "no_contact",
+            f"Density is withheld: breast tissue was found in only {share:.0%} of the scan lines. "
+            "Either the probe had little contact, or this is not breast ultrasound.",
+        )
+    if breast_mm <= _LEAST_BREAST_MM * measured_lines.sum():
+        return Flag("no_breast_tissue", "Density is withheld: no fat or parenchyma is left above the muscle.")
+    return None
+
+
+def acquisition_flags(surfaces: Surfaces, measured_lines: np.ndarray, shadowed_share: float) -> Iterator[Flag]:
+    """Say what the scan does not show.
+
+    Args:
+        surfaces: Of the result.
+        measured_lines: (sweep, lateral): the scan lines that density is measured in.
+        shadowed_share: The share of all scan lines that are deeply shadowed above the muscle.
+
+    Yields:
+        Each flag that applies.
+    """
+    if (share := 1 - surfaces.contact.mean()) > _MANY_WITHOUT_CONTACT:
+        yield Flag("poor_contact", f"{share:.0%} of the scan lines have no contact, and are left out of density.")
+    if shadowed_share > _MANY_SHADOWED:
+        yield Flag(
+            "heavy_shadow",
+            f"{shadowed_share:.0%} of the scan lines are deeply shadowed above the muscle. "
+            "A shadow can come from a lesion: look at what casts it.",
+        )
+    if surfaces.implant.any():
+        yield Flag(
+            "implant",
+            f"An implant seems to lie under {surfaces.implant[surfaces.contact].mean():.0%} of the scan lines. "
+            "Only the tissue in front of it is measured.",
+        )
+    _, no_muscle, no_wall = 1 - (surfaces.in_view | surfaces.implant)[:, measured_lines].mean(axis=1)
+    if no_muscle > _OFTEN_OUT_OF_VIEW:
+        yield Flag(
+            "breast_deeper_than_scan",
+            f"The breast goes deeper than the scan in {no_muscle:.0%} of the scan lines. "
+            "Only what is seen is measured.",
+        )
+    elif no_wall > 2 * _OFTEN_OUT_OF_VIEW:
+        yield Flag(
+            "chest_wall_out_of_view",
+            f"The chest wall is out of view in {no_wall:.0%} of the scan lines. Density does not depend on it.",
+        )
+
+
+def model_flags(
+    scan: WorkingScan, surfaces: Surfaces, doubt: DensityDoubt, interval_percent: tuple[float, float]
+) -> Iterator[Flag]:
+    """Say where the result is likely to be wrong.
+
+    Args:
+        scan: The scan.
+        surfaces: Of its result.
+        doubt: Of its density.
+        interval_percent: Around that density.
+
+    Yields:
+        Each flag that applies, with the place to look at.
+    """
+    low, high = interval_percent
+    if high - low > WIDE_INTERVAL_POINTS:
+        yield Flag(
+            "uncertain_density",
+            f"The density may be anywhere from {low:.0f}% to {high:.0f}%. "
+            f"Check the fibroglandular tissue, starting {_worded_place(scan, doubt.place)}.",
+        )
+    uncertainty_mm = surfaces.uncertainty_mm[:2] * surfaces.contact
+    means_mm = uncertainty_mm.sum(axis=(1, 2)) / surfaces.contact.sum()
+    if means_mm.max() > _DOUBTFUL_BOUNDARY_MM:
+        worst = int(means_mm.argmax())
+        yield Flag(
+            "uncertain_boundary",
+            f"The {_BOUNDARY_NAMES[worst]} is uncertain by {means_mm[worst]:.1f} mm on average. "
+            f"Check it, starting {_worded_place(scan, busiest_place(uncertainty_mm[worst]))}.",
+        )
+
+
+def _worded_place(scan: WorkingScan, place: tuple[int, int]) -> str:
+    sweep_mm, lateral_mm = np.add(place, 0.5) * scan.spacing_mm[::2]
+    across = f"{lateral_mm:.0f} mm along the probe"
+    return across if scan.is_2d else f"{sweep_mm:.0f} mm along the sweep and {across}"
