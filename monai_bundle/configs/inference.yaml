@@ -32,9 +32,16 @@ preprocessing:
     - _target_: shadowlayer_monai.transforms.scans.PrepareScand
     - _target_: shadowlayer_monai.transforms.scans.EstimateTransmissiond
       bundle_root: "@bundle_root"
+scans:
+  _target_: shadowlayer_monai.workflows.inference.ScanFolder
+  dataset_dir: "@dataset_dir"
+  output_dir: "@output_dir"
+  spacing: "@spacing"
+  scanner: "@scanner"
+  depth_axis: "@depth_axis"
 dataset:
   _target_: Dataset
-  data: $steps.inference_items(@dataset_dir, @output_dir, @spacing, @scanner)
+  data: $@scans.items
   transform: "@preprocessing"
 dataloader:
   _target_: shadowlayer_monai.engines.evaluator.ScanLoader
@@ -66,4 +73,4 @@ initialize:
   - $errors.report_in_one_line()
   - "@bundle_root"
 run:
-  - $steps.infer(@evaluator, @dataset_dir)
+  - $@scans.parse(@evaluator)

@@ -136,6 +136,15 @@ def test_inference_agrees_with_the_command_line(scan_file, result, tmp_path):
     assert (read_array(tmp_path / "out/scan/fibroglandular.seg.nrrd") == result.fibroglandular_mask()).mean() >= 0.995
 
 
+def test_inference_leaves_a_corrected_result_as_it_is(scan_file, result, tmp_path):
+    pinned = result.pinned(1, result.scan.extent_mm * (0.5, 0.1, 0.5))
+    pinned.save(tmp_path / "out/scan")
+    run("inference.yaml", dataset_dir=scan_file.parent, output_dir=tmp_path / "out")
+    kept = shadowlayer.load_result(tmp_path / "out/scan")
+    assert (kept.model, kept.measurements) == (pinned.model, pinned.measurements)
+    assert [*(tmp_path / "out").glob("*/result.npz")] == [tmp_path / "out/scan/result.npz"]
+
+
 def test_evaluate_scores_volumes_and_held_out_pictures(data, tmp_path):
     run("train.yaml", "evaluate.yaml", **data, output_dir=tmp_path)
     assert names_in(tmp_path) == {"scores.json", "bland-altman.png"}

@@ -8,8 +8,6 @@ import torch
 
 from shadowlayer.errors import OptionError
 
-first_then_others = idist.one_rank_first
-
 _TIMEOUT = timedelta(hours=6)
 """The others wait while the first process prepares or scores every volume."""
 

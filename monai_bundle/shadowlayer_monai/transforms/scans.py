@@ -1,5 +1,6 @@
 """Dictionary transforms around `shadowlayer`'s own reading, preparation, fusion and saving."""
 
+import logging
 from dataclasses import asdict
 from functools import cached_property
 from pathlib import Path
@@ -16,7 +17,6 @@ from shadowlayer.errors import naming
 from shadowlayer.inference.grid import prepare
 from shadowlayer.inference.shadowing import estimate_transmission
 from shadowlayer.inference.signature import FIBROGLANDULAR
-from shadowlayer.io.result_file import carry_corrections
 from shadowlayer.layers.parser import assemble
 from shadowlayer.screening.screen import screened
 from shadowlayer_monai.data.case_files import CaseFiles
@@ -27,6 +27,8 @@ from shadowlayer_monai.networks.records import network_in, with_weights
 
 Item = dict[str, Any]
 """One scan on its way through the transforms."""
+
+_log = logging.getLogger("shadowlayer")
 
 
 class LoadScand(Transform):
@@ -121,9 +123,11 @@ class SaveResultd(Transform):
     """Writes a result as the command line does."""
 
     def __call__(self, data: Item) -> Item:
-        """Save the `Result` under `result` into the folder under `folder`, if there is one."""
-        if "folder" in data:
-            carry_corrections(data["folder"], data["result"]).save(data["folder"])
+        """Save the `Result` under `result` through the `job`, if there is one. A person's work is kept."""
+        if "job" in data:
+            outcome = data["job"].store(data["result"])
+            for note in outcome.notes:
+                _log.info(f"{outcome.folder}: {note}")
         return data
 
 
@@ -135,8 +139,8 @@ class RestoreLabelsd(Transform):
     """
 
     def __call__(self, data: Item) -> Item:
-        """Give the label map under `pred`, unless the item has a `folder` that it was saved into."""
-        if "folder" in data:
+        """Give the label map under `pred`, unless the item has a `job`, which has saved it."""
+        if "job" in data:
             return data
         result = data["result"]
         labels = result.labels()

@@ -3,24 +3,18 @@
 A trained bundle keeps its own copy of the configs, so a name that is changed here needs `renew` in every such bundle.
 """
 
-import atexit
-import gc
 import inspect
 from collections.abc import Collection, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from monai.bundle import ConfigWorkflow
 
 from shadowlayer.bundle import LAYERS, shipped_bundle
 from shadowlayer.errors import BundleError, InputError, Option, OptionError
-from shadowlayer.io.folders import mark_stale, result_folders
-from shadowlayer.readers.reader import count_given_steps
-from shadowlayer.readers.sources import find_scans
 from shadowlayer_monai.engines.checkpoints import CHECKPOINTS
 from shadowlayer_monai.engines.distributed import best_device as best_device
 from shadowlayer_monai.engines.distributed import check_joined
-from shadowlayer_monai.engines.evaluator import ScanEvaluator
 
 if TYPE_CHECKING:
     from shadowlayer_monai.data.shadow_frames import Frame
@@ -108,40 +102,3 @@ def check_shadow_training(
 def whiteness_unless_labelled(weight: float, frames: Sequence["Frame"]) -> float:
     """The paper drops Eq. 6 as soon as there are labels, which do its work."""
     return 0.0 if any(frame.mask is not None for frame in frames) else weight
-
-
-def inference_items(
-    dataset_dir: str, output_dir: str, spacing: Any = None, scanner: str | None = None
-) -> list[dict[str, Any]]:
-    """List the scans that lie directly in a folder.
-
-    Args:
-        dataset_dir: That folder.
-        output_dir: Where the results go.
-        spacing: As for `shadowlayer.read`.
-        scanner: Likewise.
-
-    Returns:
-        For each scan, its path under `image` and its result's folder under `folder`.
-    """
-    scans = find_scans([dataset_dir], recursive=False, given_steps=count_given_steps(spacing=spacing, scanner=scanner))
-    return [{"image": scan, "folder": folder} for scan, folder in result_folders(scans.scans, Path(output_dir)).items()]
-
-
-def infer(evaluator: ScanEvaluator, dataset_dir: str) -> None:
-    """Parse every scan of `inference_items`.
-
-    Args:
-        evaluator: Holds the scans, and saves their results.
-        dataset_dir: Where they were looked for.
-
-    Raises:
-        InputError: There is no scan, or some have failed. The others are finished first.
-    """
-    if not len(evaluator.dataset):
-        raise InputError(f"there is no DICOM, NRRD, NIfTI, MetaImage or 2D image file directly in {dataset_dir}")
-    for item in evaluator.dataset.data:
-        mark_stale(item["folder"])
-    atexit.register(gc.freeze)  # On its way out, Python would search all of MONAI's objects for cycles.
-    evaluator.run()
-    evaluator.raise_failures()
