@@ -51,20 +51,24 @@ def score_picture(result: Result, tracing: Tracing) -> dict[str, float]:
         found = (labels[0] == layer) & ~np.isnan(edges_mm[layer - 1 : layer + 1]).any(axis=0)
         if true[layer].any():
             scores[f"picture_iou_{layer.key}"] = (true[layer] & found).sum() / (true[layer] | found).sum()
-    gland = tracing.labels["fibroglandular"]
-    if true[Layer.PARENCHYMA].any() and gland["confidence"] != "low":
-        counted = true[Layer.PARENCHYMA].any(axis=0) & ~tracing.mass(labels.shape[1:])
-        true_gland = fill_polygons(gland, labels.shape[1:]) & true[Layer.PARENCHYMA]
-        scores |= _density_scores(
-            _percent(
-                _whole_frame(result, result.fibroglandular_mask())[0],
-                (labels[0] == 1) | (labels[0] == 2),
-                counted,
-            ),
-            _percent(true_gland, true[Layer.FAT] | true[Layer.PARENCHYMA], counted),
-            prefix="picture_",
-        )
+    scores |= _picture_density_scores(result, labels[0], tracing)
     return {name: float(value) for name, value in scores.items()}
+
+
+def _picture_density_scores(result: Result, labels: np.ndarray, tracing: Tracing) -> dict[str, float]:
+    """Outlined gland over all above boundary 2, in the scan lines where that boundary is known, outside masses."""
+    rows, columns = labels.shape
+    second = tracing.depths(columns)[1]
+    counted = ~np.isnan(second) & ~tracing.mass(labels.shape)
+    true_breast = (np.arange(rows)[:, None] + 0.5) / rows < second
+    outlines = tracing.labels["fibroglandular"]
+    could_not_tell = not outlines["polygons"] and outlines["confidence"] == "low"
+    if could_not_tell or not (true_breast & counted).any():
+        return {}
+    gland = _whole_frame(result, result.fibroglandular_mask())[0]
+    found = _percent(gland, (labels == Layer.FAT) | (labels == Layer.PARENCHYMA), counted)
+    true = _percent(fill_polygons(outlines, labels.shape) & true_breast, true_breast, counted)
+    return _density_scores(found, true, prefix="picture_")
 
 
 def _percent(part: np.ndarray, whole: np.ndarray, counted: np.ndarray) -> float:
@@ -128,15 +132,13 @@ def _volume_density_scores(
     traced: np.ndarray,
 ) -> dict[str, float]:
     """The result's own figure against the truth's; or, where only some slices are labelled, that of those slices."""
-    tissue = (true_labels > 0) & (true_labels != UNLABELLED)
-    skin = int(tissue.any(axis=(0, 2)).argmax())
     whole = (true_labels[:, 0] != UNLABELLED) & (true_gland.max(axis=1) != UNLABELLED)
-    counted = traced & whole & tissue[:, skin]
+    counted = traced & whole
     if not counted.any():
         return {}
 
     def density(layers: np.ndarray, gland: np.ndarray) -> float:
-        return density_of_label_maps(layers[:, skin:] * counted[:, None], gland[:, skin:])
+        return density_of_label_maps(layers * counted[:, None], gland)
 
     found = result.measurements.density_percent
     # With a curved probe the result's figure is not a count of voxels, as the truth's is.

@@ -166,9 +166,7 @@ def _describe(bundle: Path, network: nn.Module, metadata: dict[str, Any]) -> Non
     with torch.no_grad():
         channels = network.eval()(torch.zeros(1, 1, SLICE_SIZE, SLICE_SIZE)).shape[1]
     metadata["network_data_format"] = read_metadata(shipped_bundle())["network_data_format"]
-    pred = metadata["network_data_format"]["outputs"]["pred"]
-    pred["num_channels"] = channels
-    pred["channel_def"] = dict(itertools.islice(pred["channel_def"].items(), channels))
+    metadata["network_data_format"]["outputs"]["pred"]["num_channels"] = channels
     metadata["required_packages_version"]["shadowlayer"] = __version__
     _write_json(bundle / METADATA_FILE, metadata)
 
