@@ -9,11 +9,13 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from shadowlayer.bundle import ModelIdentity
+from shadowlayer.core.flags import Flag
 from shadowlayer.core.geometry import Geometry
 from shadowlayer.core.scan import Scan
 from shadowlayer.errors import InputError, Option, OptionError
 from shadowlayer.networks import NETWORK_THREADS, BundleOption, Networks
 from shadowlayer.progress import Progress, silent
+from shadowlayer.readers.colour import checked_for_overlay
 from shadowlayer.resampling import resize_plane, resize_volume
 from shadowlayer.shadows.frames import CLEAN, FRAME_SIZE, SCORE, TRANSMISSION, Method, apply_method, unit_frames
 from shadowlayer.shadows.quality import ShadowMeasurements, measure_shadows
@@ -31,7 +33,6 @@ class Shadows:
 
     Attributes:
         name: The scan's name.
-        source_key: The scan's `source_key`.
         geometry: The grid of the three images.
         voxels: The input on that grid, (sweep, depth, lateral).
         frames: (sweep, 128, 128) from 0 to 1: what the method was given.
@@ -39,10 +40,10 @@ class Shadows:
         maps: (sweep, 3, 128, 128): what the method returned. See `shadowlayer.shadows.frames`.
         method: One of `METHODS`.
         model: None for a method without training.
+        flags: Cautions about the file, such as colour over the tissue.
     """
 
     name: str
-    source_key: str | None
     geometry: Geometry
     voxels: np.ndarray
     frames: np.ndarray
@@ -50,6 +51,7 @@ class Shadows:
     maps: np.ndarray
     method: str
     model: ModelIdentity | None
+    flags: tuple[Flag, ...] = ()
 
     @cached_property
     def measurements(self) -> ShadowMeasurements:
@@ -149,12 +151,13 @@ def estimate_shadows(
     apply, model = _choose_method(method, Networks.of(bundle))
     if scan.is_clip and scan.voxels.size > MAX_CLIP_PIXELS:
         raise InputError(f"the clip has more than {MAX_CLIP_PIXELS:,} pixels; cut it into shorter ones")
+    flags = checked_for_overlay(scan).flags
     if not (scan.is_2d or scan.is_clip):
         shape = (len(scan.voxels), *np.minimum(scan.voxels.shape[1:], FRAME_SIZE).tolist())
         scan = replace(scan, voxels=resize_volume(scan.voxels, shape), geometry=scan.geometry.resized(shape))
     frames, low, high = unit_frames(scan.voxels)
     maps = apply_method(frames, apply, threads=NETWORK_THREADS, progress=progress)
-    return Shadows(scan.name, scan.source_key, scan.geometry, scan.voxels, frames, (low, high), maps, method, model)
+    return Shadows(scan.name, scan.geometry, scan.voxels, frames, (low, high), maps, method, model, flags)
 
 
 def check_method(method: str) -> None:

@@ -1,8 +1,6 @@
 """Opening a result's folder in a viewer, and choosing the folder that an export goes to."""
 
 import base64
-import hashlib
-import json
 from collections.abc import Callable, Collection
 from contextlib import suppress
 from dataclasses import dataclass
@@ -11,9 +9,10 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from shadowlayer.core.file_names import EXCLUDED_FILE, FIBROGLANDULAR_FILE, LAYERS_FILE, MEASUREMENTS_FILE, RESULT_FILE
+from shadowlayer.core.file_names import EXCLUDED_FILE, FIBROGLANDULAR_FILE, LAYERS_FILE, RESULT_FILE
 from shadowlayer.corrections.record import is_read_from, is_same_image
 from shadowlayer.errors import InputError
+from shadowlayer.io.records import edited_label_maps, read_record, sha256_of
 from shadowlayer.io.result_file import load_result
 from shadowlayer.layers.result import Result
 from shadowlayer.readers.names import is_dicom
@@ -34,11 +33,13 @@ class OpenedFolder:
         text: The same, as `pack_result` gives it.
         edited_maps: By their names in `SEGMENTS`, the label maps that were changed after they were written. They
             hold work that `result` lacks.
+        work: Digests of all that people did in it, for `export_result`.
     """
 
     result: Result
     text: str
     edited_maps: dict[str, Path]
+    work: set[str]
 
 
 def open_folder(folder: Path) -> OpenedFolder:
@@ -56,36 +57,36 @@ def open_folder(folder: Path) -> OpenedFolder:
     file = folder / RESULT_FILE
     if not file.is_file():
         raise InputError(f"{folder} holds no {RESULT_FILE}; choose the folder of one scan, which has its report in it")
-    return OpenedFolder(load_result(file), base64.b64encode(file.read_bytes()).decode(), _edited_maps(folder))
+    result = load_result(file)
+    text = base64.b64encode(file.read_bytes()).decode()
+    return OpenedFolder(result, text, _edited_maps(folder), _work_in(folder, result))
 
 
 def _edited_maps(folder: Path) -> dict[str, Path]:
-    try:
-        written = json.loads((folder / MEASUREMENTS_FILE).read_bytes())["label_map_sha256"]
-    except (OSError, ValueError, LookupError, TypeError):
-        return {}
-    files = {name: folder / file_name for name, file_name in _MAP_FILES.items()}
-    return {
-        name: file
-        for name, file in files.items()
-        if file.is_file() and hashlib.sha256(file.read_bytes()).hexdigest() != written.get(file.name)
-    }
+    edited = edited_label_maps(folder, read_record(folder))
+    return {name: folder / file_name for name, file_name in _MAP_FILES.items() if file_name in edited}
+
+
+def _work_in(folder: Path, result: Result) -> set[str]:
+    """A digest of each thing that a person did in a folder: its result's corrections, and each edited label map."""
+    digests = {sha256_of(file) for file in _edited_maps(folder).values()}
+    return digests | {result.corrections.digest} if result.corrections else digests
 
 
 def export_result(
-    result: Result, directory: Path, *, known_corrections: Collection[str] = (), dicom: Path | None = None
-) -> Path:
+    result: Result, directory: Path, *, known_work: Collection[str] = (), dicom: Path | None = None
+) -> tuple[Path, list[Path]]:
     """Write the files of `shadowlayer parse`, without replacing another scan's result or another person's work.
 
     Args:
         result: The parsed scan.
         directory: The result's own folder, or the folder to find or make that in.
-        known_corrections: The `Corrections.digest` of each state that this person has opened or exported. Only a
-            folder with one of these, or with no corrections, is replaced.
+        known_work: The `OpenedFolder.work` that this person has opened, and the `Corrections.digest` of all that they
+            have exported. A folder that holds any other work is not replaced.
         dicom: The DICOM file that was parsed. Also write Segmentations and a measurement report of it.
 
     Returns:
-        The folder that was written.
+        The folder that was written, and those of the same image that were passed over for the work in them.
 
     Raises:
         ShadowLayerError: If `dicom` is not the whole scan, or the folder cannot be written.
@@ -94,15 +95,21 @@ def export_result(
 
     if dicom:
         _check_dicom(result, dicom)
+    passed_over = set()
 
     def may_replace(folder: Path) -> bool:
         with suppress(InputError):
             earlier = load_result(folder)
-            is_known = result.corrections and earlier.corrections.digest in known_corrections
-            return is_same_image(earlier.scan, result.scan) and bool(is_known or not earlier.corrections)
+            if is_same_image(earlier.scan, result.scan):
+                work = _work_in(folder, earlier)
+                if not work or (result.corrections and work.issubset(known_work)):
+                    return True
+                passed_over.add(folder)
         return False
 
-    return result.save(folder_for(result, directory, may_replace), dicom=dicom)
+    if (directory / RESULT_FILE).is_file() and not may_replace(directory):
+        directory = directory.parent  # Beside that result, and not inside it, is where its cohort looks.
+    return result.save(folder_for(result, directory, may_replace), dicom=dicom), sorted(passed_over)
 
 
 def _check_dicom(result: Result, file: Path) -> None:

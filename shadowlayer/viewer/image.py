@@ -15,7 +15,8 @@ from shadowlayer.core.scan import Scan
 from shadowlayer.corrections.record import is_read_from
 from shadowlayer.errors import InputError, ShadowLayerError
 from shadowlayer.layers.result import Result
-from shadowlayer.readers.decoded import Decoded, check_size, to_grey
+from shadowlayer.readers.colour import to_grey
+from shadowlayer.readers.decoded import Decoded, check_size, merge_channels
 from shadowlayer.readers.names import is_dicom
 
 if TYPE_CHECKING:
@@ -83,21 +84,20 @@ class ViewerImage:
         from shadowlayer.readers.sources import Source
 
         check_size(voxels.shape[2::-1], channels=voxels.shape[3] if voxels.ndim == 4 else 1)
-        grey = grey_values(voxels)
+        grey, colour_samples = (
+            merge_channels(voxels, is_colour=True) if voxels.ndim == 4 else (np.asarray(voxels), None)
+        )
         if self.file and (found := self._from_file(Path(self.file), grey)):
             decoded, is_flipped = found
-            source = Source.of(self.file)
-            name = source.name
-            key = source.key
+            name = Source.of(self.file).name
         else:
-            decoded = self._from_voxels(grey)
+            decoded = self._from_voxels(grey, colour_samples)
             is_flipped = self.was_flipped
             name = re.sub(r"[^\w.-]+", "_", self.name).strip("._")[:_LONGEST_NAME] or "scan"
-            key = None
         if self.probe_radius_mm and not decoded.acquisition.probe_radius_mm:
             acquisition = replace(decoded.acquisition, probe_radius_mm=self.probe_radius_mm)
             decoded = replace(decoded, acquisition=acquisition, top=(1, False), top_is_certain=True)
-        scan = scan_of(decoded, name=name, source_key=key, spacing=spacing, scanner=scanner, depth_axis=depth_axis)
+        scan = scan_of(decoded, name=name, source_key=None, spacing=spacing, scanner=scanner, depth_axis=depth_axis)
         return scan, is_flipped
 
     def _from_file(self, file: Path, grey: np.ndarray) -> tuple[Decoded, bool] | None:
@@ -118,19 +118,14 @@ class ViewerImage:
 
     def _was_calibrated(self, file: Path) -> bool:
         """Whether a person has changed the spacing since the viewer loaded the file with ITK."""
-        import SimpleITK as sitk
+        from shadowlayer.readers.itk_io import itk_reader
 
-        reader = sitk.ImageFileReader()
-        reader.SetFileName(str(file))
-        with suppress(RuntimeError):
-            reader.ReadImageInformation()
+        with suppress(RuntimeError), itk_reader(file, "") as reader:
             loaded_mm = reader.GetSpacing()[:3]
             return not np.allclose(loaded_mm, self.spacing_mm[: len(loaded_mm)], rtol=1e-4)
         return False
 
-    def _from_voxels(self, grey: np.ndarray) -> Decoded:
-        if grey.dtype.kind == "f":
-            grey = np.nan_to_num(grey, nan=np.nanmin(grey))
+    def _from_voxels(self, grey: np.ndarray, colour_samples: np.ndarray | None) -> Decoded:
         ras_affine = np.array(self.ijk_to_ras) @ file_to_ijk(len(grey), self.was_flipped)
         return Decoded(
             grey[::-1] if self.was_flipped else grey,
@@ -138,6 +133,7 @@ class ViewerImage:
             None if self.is_clip else tuple(self.spacing_mm),
             is_clip=self.is_clip,
             acquisition=self._acquisition(),
+            colour_samples=colour_samples,
         )
 
     def _acquisition(self) -> Acquisition:

@@ -122,5 +122,5 @@ print(sys.modules["shadowlayer"].__file__)"""
     (job / "corrections.txt").write_text(
         viewer_api.pack_corrections(viewer_api.unpack_result((job / "result.txt").read_text()))
     )
-    run(task="export", directory=str(tmp_path), known_corrections=[])
+    run(task="export", directory=str(tmp_path), known_work=[])
     assert names_in(tmp_path / "picture") == RESULT_FILES

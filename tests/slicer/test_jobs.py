@@ -162,12 +162,13 @@ def test_packages_are_asked_for_when_they_are_needed(review, logic, run, slicer,
     assert logic.job is None
 
 
-def test_an_export_replaces_only_its_own_corrections(review, logic, run, tmp_path):
+@pytest.mark.parametrize("chosen", [".", "scan"])
+def test_an_export_replaces_only_its_own_corrections(review, logic, run, tmp_path, chosen):
     review.result.pinned(2, (10, 30, 30)).save(tmp_path / "scan")
     review.add_pins([Pin.at(1, (20, 6, 48))])
-    run(logic.export, review, tmp_path)
+    run(logic.export, review, tmp_path / chosen)
     review.add_pins([Pin.at(1, (30, 6, 28))])
-    run(logic.export, review, tmp_path)
+    assert "other corrections in scan, which were left" in run(logic.export, review, tmp_path / chosen)
     assert names_in(tmp_path) == {"scan", "scan-2"}
     assert shadowlayer.load_result(tmp_path / "scan").corrections.pins[0].boundary == 2
     assert shadowlayer.load_result(tmp_path / "scan-2").corrections == review.result.corrections

@@ -212,10 +212,10 @@ class ShadowLayerLogic(ScriptedLoadableModuleLogic, VTKObservationMixin):
             raise ShadowLayerError(
                 "DICOM can be exported only for a scan whose DICOM file is at hand; load it from DICOM"
             )
-        request = {"task": "export", "directory": str(directory), "known_corrections": review.known_corrections}
+        request = {"task": "export", "directory": str(directory), "known_work": review.known_work}
         request["dicom"] = str(file) if with_dicom else ""
         self._run(review.volume, request, _files_of(review), self._tell_folder)
-        review.remember_corrections()
+        review.remember_work([review.result.corrections.digest])
 
     def save_training_case(self, review: Review, directory: Path) -> None:
         """Start writing a scan and its corrected labels for training.
@@ -245,8 +245,8 @@ class ShadowLayerLogic(ScriptedLoadableModuleLogic, VTKObservationMixin):
         opened = open_folder(folder)
         volume, is_flipped = opening.find_volume(opened.result, preferred)
         review, is_new = self._adopt(volume, Step(opened.result, opened.text, is_flipped, fingerprint(volume)))
-        review.remember_corrections()
         opening.load_edited_maps(review, opened.edited_maps)
+        review.remember_work(opened.work)
         self.listener.finished("open", volume)
         self.listener.told(f"Opened {folder}." + " Undo brings back the result that was there." * (not is_new))
         review.take_edits()
@@ -340,7 +340,10 @@ class ShadowLayerLogic(ScriptedLoadableModuleLogic, VTKObservationMixin):
         return review
 
     def _tell_folder(self, _: Path, outcome: dict[str, Any]) -> None:
-        self.listener.told(f"Saved in {outcome['folder']}")
+        message = f"Saved in {outcome['folder']}"
+        if others := outcome.get("passed_over"):
+            message += f"\nThis scan has other corrections in {', '.join(others)}, which were left as they are."
+        self.listener.told(message)
 
     def _forget_scene(self, *_: Any) -> None:
         reviews = self._reviews

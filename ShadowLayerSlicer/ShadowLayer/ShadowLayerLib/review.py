@@ -135,13 +135,13 @@ class Review(VTKObservationMixin):
         self._stored().SetAttribute(_PATIENT, key)
 
     @property
-    def known_corrections(self) -> list[str]:
-        """Digests of the corrections that came from a folder or went to one, which an export may replace."""
+    def known_work(self) -> list[str]:
+        """Digests of the work that came from a folder or went to one, which an export may replace."""
         return (self._stored().GetAttribute(_KNOWN) or "").split()
 
-    def remember_corrections(self) -> None:
-        """Add the current corrections to `known_corrections`."""
-        self._stored().SetAttribute(_KNOWN, " ".join({*self.known_corrections, self.result.corrections.digest}))
+    def remember_work(self, digests: Iterable[str]) -> None:
+        """Add `digests` to `known_work`, which is saved with the scene."""
+        self._stored().SetAttribute(_KNOWN, " ".join({*self.known_work, *digests}))
 
     def start(self) -> None:
         """Draw for the first time. Segmentations that a reopened scene holds may have been edited."""

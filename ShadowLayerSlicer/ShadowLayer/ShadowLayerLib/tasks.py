@@ -54,12 +54,12 @@ def _shadows(
     }
 
 
-def _export(folder: Path, progress: Progress, *, directory: str, known_corrections: list[str], dicom: str = "") -> Any:
+def _export(folder: Path, progress: Progress, *, directory: str, known_work: list[str], dicom: str = "") -> Any:
     progress("Exporting", 0.0)
-    saved = viewer_api.export_result(
-        _result(folder), Path(directory), known_corrections=known_corrections, dicom=Path(dicom) if dicom else None
+    saved, passed_over = viewer_api.export_result(
+        _result(folder), Path(directory), known_work=known_work, dicom=Path(dicom) if dicom else None
     )
-    return {"folder": str(saved)}
+    return {"folder": str(saved), "passed_over": [folder.name for folder in passed_over]}
 
 
 def _training_case(folder: Path, progress: Progress, *, directory: str, patient: str | None) -> Any:

@@ -1,0 +1,34 @@
+"""What the Slicer module leaves to the package. These tests need no Slicer."""
+
+import numpy as np
+
+import shadowlayer
+from helpers import read_array, write_image
+from shadowlayer import viewer_api
+
+
+def held(voxels, spacing_mm):
+    """The scan of an image that came from no file."""
+    image = viewer_api.ViewerImage("held", np.diag([*spacing_mm, 1]).tolist(), list(spacing_mm))
+    return image.read(voxels)[0]
+
+
+def test_a_label_map_that_another_person_edited_is_not_exported_over(result, tmp_path):
+    folder = result.save(tmp_path / result.scan.name)
+    known_work = viewer_api.open_folder(folder).work
+    labels = result.labels()
+    labels[5:9] = 3
+    write_image(folder / "layers.seg.nrrd", labels)
+    mine = result.pinned(1, (20, 6, 48))
+    saved, passed_over = viewer_api.export_result(mine, tmp_path, known_work=known_work)
+    assert (saved.name, passed_over) == (f"{folder.name}-2", [folder])
+    assert np.array_equal(read_array(folder / "layers.seg.nrrd"), labels)
+    assert viewer_api.export_result(mine, folder, known_work=viewer_api.open_folder(folder).work) == (folder, [])
+
+
+def test_doppler_colour_in_an_image_without_a_file_withholds_density_and_is_noted_with_shadows(phantom, network):
+    voxels = np.repeat(phantom.scan.voxels[22:23, ..., None], 3, axis=3)
+    voxels[0, 60:100, 70:110] = (220, 30, 20)
+    scan = held(voxels, phantom.scan.spacing_mm[::-1])
+    assert shadowlayer.parse(scan, bundle=network).measurements.density_percent is None
+    assert "colour_overlay" in [flag.code for flag in shadowlayer.estimate_shadows(scan, bundle=network).flags]
