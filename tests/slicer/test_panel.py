@@ -30,6 +30,10 @@ def test_the_sample_and_one_button_give_layers_on_the_screen(user, hands):
     assert len(steps) > 1
     result = user.review.result
     assert user.ui.densityLabel.text == f"Density {result.measurements.density_percent:.1f}%"
+    low, high = result.measurements.density_interval_percent
+    assert user.ui.intervalLabel.visible
+    assert user.ui.intervalLabel.text == f"90% interval: {low:.0f} to {high:.0f}%"
+    assert [float(user.review.nodes.find("measurements").GetCellText(row, 1)) for row in (1, 2)] == [low, high]
     assert np.array_equal(hands.labels_in(user.review.maps.layers.node, user.review.volume), result.labels())
     assert not np.ptp(grey, axis=2).any()
     assert (np.ptp(user.views.slices["Red"].picture(), axis=2) > 0).sum() > 0.5 * (grey[..., 0] > 0).sum()
