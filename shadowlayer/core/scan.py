@@ -20,7 +20,6 @@ class Scan:
         spacing_mm: In the same order, or None when unknown. A 2D image's sweep spacing means nothing.
         geometry: Where the voxels lie in their file.
         name: The file's name less its image suffix.
-        source_key: A digest of the file's path, which tells two files of one name apart.
         spacing_problem: Why `spacing_mm` is None.
         flags: Cautions about the file that belong in the result.
         is_clip: Whether the frames follow each other in time, or may: nothing says how far apart they lie.
@@ -33,7 +32,6 @@ class Scan:
     spacing_mm: Triple | None
     geometry: Geometry
     name: str = "scan"
-    source_key: str | None = None
     spacing_problem: SpacingError = field(default_factory=lambda: SpacingError("the spacing is unknown"))
     flags: tuple[Flag, ...] = ()
     is_clip: bool = False

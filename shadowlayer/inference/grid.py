@@ -22,6 +22,7 @@ TISSUE_GREY = 0.45
 
 DEPTH_LIMITS_MM = (8.0, 120.0)
 WIDTH_LIMITS_MM = (5.0, 400.0)
+_DEEPEST_ULTRASOUND_MM = 400.0  # Down to here, a spacing that is too large for a breast may still be true.
 _COARSEST_ROW_MM = 0.4
 _TISSUE_DEPTH_MM = 20.0
 _BLACK = 0.01
@@ -46,7 +47,6 @@ class WorkingScan:
     geometry: Geometry
     previews: tuple[Preview, ...]
     name: str
-    source_key: str | None = None
     flags: tuple[Flag, ...] = ()
     acquisition: Acquisition = field(default_factory=Acquisition)
 
@@ -86,15 +86,18 @@ def prepare(scan: Scan, *, fineness: int = 1) -> WorkingScan:
     spacing_mm = (sweep_mm / shape[0], depth_mm / shape[1], width_mm / shape[2])
     image = standardise(resize_volume(scan.voxels, shape), row_mm=spacing_mm[1])
     previews = take_previews(scan.voxels, shape)
-    return WorkingScan(
-        image, spacing_mm, scan.geometry, previews, scan.name, scan.source_key, scan.flags, scan.acquisition
-    )
+    return WorkingScan(image, spacing_mm, scan.geometry, previews, scan.name, scan.flags, scan.acquisition)
 
 
 def _checked_extent_mm(scan: Scan) -> list[float]:
     if scan.spacing_mm is None:
         raise scan.spacing_problem
     extent_mm = np.multiply(scan.voxels.shape, scan.spacing_mm).tolist()
+    if DEPTH_LIMITS_MM[1] < extent_mm[1] <= _DEEPEST_ULTRASOUND_MM:
+        raise InputError(
+            f"at {scan.spacing_mm[1]:.3g} mm a row it is {extent_mm[1]:.4g} mm deep, as scans of the abdomen or the "
+            f"heart are; a breast scan is at most {DEPTH_LIMITS_MM[1]:g} mm deep"
+        )
     checks = [("deep", extent_mm[1], DEPTH_LIMITS_MM), ("wide", extent_mm[2], WIDTH_LIMITS_MM)]
     if not scan.is_2d:
         checks.append(("long", extent_mm[0], (0.0, WIDTH_LIMITS_MM[1])))

@@ -83,7 +83,7 @@ def checked_for_overlay(scan: Scan) -> Scan:
     share = float(np.mean([overlay_share(frame[rows, columns]) for frame in scan.colour_samples]))
     if share <= _MAX_OVERLAY_SHARE:
         return scan
-    reason = scan.acquisition.not_breast or "colour hides its echoes"
+    reason = scan.acquisition.not_breast or "Doppler or elastography colour hides its echoes"
     message = f"Colour, as of Doppler or elastography, covers {share:.0%} of the image. Use the plain B-mode image."
     return replace(
         scan,

@@ -62,16 +62,13 @@ def read(
     parse_options(spacing=spacing, scanner=scanner, depth_axis=depth_axis)
     source = Source.of(path).found(given_steps=count_given_steps(spacing=spacing, scanner=scanner))
     decoded = decode(*source.files)
-    return scan_of(
-        decoded, name=source.name, source_key=source.key, spacing=spacing, scanner=scanner, depth_axis=depth_axis
-    )
+    return scan_of(decoded, name=source.name, spacing=spacing, scanner=scanner, depth_axis=depth_axis)
 
 
 def scan_of(
     decoded: Decoded,
     *,
     name: str,
-    source_key: str | None = None,
     spacing: SpacingOption | None = None,
     scanner: str | None = None,
     depth_axis: str | int | None = None,
@@ -81,7 +78,6 @@ def scan_of(
     Args:
         decoded: From `decode`, or from an image that a viewer holds.
         name: What the scan is called.
-        source_key: See `Scan`.
         spacing: As for `read`.
         scanner: As for `read`.
         depth_axis: As for `read`.
@@ -131,7 +127,6 @@ def scan_of(
         spacing_mm=(sweep_mm, depth_mm, lateral_mm) if spacing_mm else None,
         geometry=geometry,
         name=name,
-        source_key=source_key,
         spacing_problem=problem or SpacingError(""),
         flags=(*decoded.flags, *_overruled(decoded, spacing_mm), *([_UNIT_SPACING] if unit_axes else [])),
         is_clip=is_clip,

@@ -60,11 +60,6 @@ class Source:
         """A SHA-256 of where it is, however its path was spelt."""
         return hashlib.sha256(os.fsencode(os.path.realpath(self.path) + self.series)).hexdigest()
 
-    @property
-    def key(self) -> str:
-        """The first eight digits of `digest`."""
-        return self.digest[:8]
-
     def found(self, *, given_steps: int) -> "Source":
         """Resolve a bare folder to the one scan in it.
 

@@ -97,7 +97,7 @@ class ViewerImage:
         if self.probe_radius_mm and not decoded.acquisition.probe_radius_mm:
             acquisition = replace(decoded.acquisition, probe_radius_mm=self.probe_radius_mm)
             decoded = replace(decoded, acquisition=acquisition, top=(1, False), top_is_certain=True)
-        scan = scan_of(decoded, name=name, source_key=None, spacing=spacing, scanner=scanner, depth_axis=depth_axis)
+        scan = scan_of(decoded, name=name, spacing=spacing, scanner=scanner, depth_axis=depth_axis)
         return scan, is_flipped
 
     def _from_file(self, file: Path, grey: np.ndarray) -> tuple[Decoded, bool] | None:

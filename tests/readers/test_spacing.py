@@ -5,7 +5,7 @@ from PIL import Image
 
 import shadowlayer
 from helpers import write_image
-from shadowlayer.errors import OptionError, SpacingError
+from shadowlayer.errors import InputError, OptionError, SpacingError
 from shadowlayer.readers.spacing import scanner_spacing
 
 
@@ -101,3 +101,12 @@ def test_a_nifti_header_that_contradicts_itself(phantom, tmp_path):
 def test_a_pictures_label_maps_take_the_given_spacing(phantom, tmp_path):
     Image.fromarray(phantom.scan.voxels[0]).save(tmp_path / "a.png")
     assert shadowlayer.read(tmp_path / "a.png", spacing="0.5,0.2").geometry.grid.spacing == (0.5, 0.2)
+
+
+def test_a_deep_scan_is_called_another_organ_and_only_an_impossible_one_a_wrong_spacing(phantom, tmp_path):
+    pixels = phantom.scan.voxels[20, :200]
+    with pytest.raises(InputError, match="150 mm deep, as scans of the abdomen") as refusal:
+        shadowlayer.parse(shadowlayer.read(write_image(tmp_path / "a.nrrd", pixels, (0.75, 0.75))))
+    assert refusal.value.options == ()
+    with pytest.raises(SpacingError, match=r"1500 mm deep.*`spacing`"):
+        shadowlayer.parse(shadowlayer.read(write_image(tmp_path / "a.nrrd", pixels, (0.75, 7.5))))

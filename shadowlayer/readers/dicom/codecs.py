@@ -4,7 +4,7 @@ pydicom decodes. But converters often change the pixels and keep the old header,
 space, the chroma subsampling and the planar configuration is checked against the data.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from io import BytesIO
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -16,6 +16,7 @@ from pydicom.encaps import encapsulate, generate_fragments, generate_frames, par
 from pydicom.pixels import as_pixel_options, convert_color_space, get_decoder
 
 from shadowlayer.errors import InputError
+from shadowlayer.readers.dicom.headers import frame_count
 
 _PIXEL_DATA = 0x7FE00010
 _JPEG_XL = ("1.2.840.10008.1.2.4.110", "1.2.840.10008.1.2.4.111", "1.2.840.10008.1.2.4.112")  # Newer than pydicom.
@@ -109,14 +110,15 @@ def _encapsulated_frames(file: BinaryIO, header: Dataset, options: dict[str, Any
         streams = generate_fragments(file)
     else:
         streams = generate_frames(file, number_of_frames=count, extended_offsets=offsets)
+    # Some writers end with a fragment that is empty, or holds only padding.
+    counted = (stream for _, stream in zip(range(count), filter(any, streams), strict=True))
     try:
-        # Some writers end with a fragment that is empty, or holds only padding.
-        for _, stream in zip(range(count), filter(any, streams), strict=True):
-            if _needs_gdcm(header):
-                frame = _through_gdcm(stream, header)
-                properties = options
-            else:
-                frame, properties = next(get_decoder(syntax).iter_array(encapsulate([stream]), raw=True, **options))
+        if _needs_gdcm(header):
+            decoded = ((frame, options) for frame in _through_gdcm(counted, header))
+        else:
+            decoder = get_decoder(syntax)
+            decoded = (next(decoder.iter_array(encapsulate([stream]), raw=True, **options)) for stream in counted)
+        for frame, properties in decoded:
             yield _in_rgb(frame, claims_ybr=str(properties["photometric_interpretation"]).startswith("YBR"))
     except ValueError as error:
         raise InputError(_MISMATCH) from error
@@ -124,26 +126,28 @@ def _encapsulated_frames(file: BinaryIO, header: Dataset, options: dict[str, Any
         raise InputError(f"its data, in {syntax.name}, are damaged or of a kind that is not supported") from error
 
 
-def _through_gdcm(stream: bytes, header: Dataset) -> np.ndarray:
-    """ITK acts on a header's colours and rescale, so it gets one frame in a file whose header asks for nothing."""
+def _through_gdcm(streams: Iterable[bytes], header: Dataset) -> np.ndarray:
+    """ITK acts on a header's colours and rescale, so it gets the frames in a file whose header asks for nothing."""
     from shadowlayer.readers.itk_io import checked_stderr, itk_reader, read_values
 
     dataset = Dataset()
-    dataset.SOPClassUID = uid.SecondaryCaptureImageStorage
+    dataset.SOPClassUID = uid.UltrasoundMultiFrameImageStorage
     dataset.SOPInstanceUID = uid.generate_uid()
     for keyword in ("Rows", "Columns", "SamplesPerPixel", "BitsAllocated", "BitsStored", "PixelRepresentation"):
         setattr(dataset, keyword, header.get(keyword))
+    dataset.NumberOfFrames = frame_count(header)
     dataset.HighBit = dataset.BitsStored - 1
     dataset.PhotometricInterpretation = "MONOCHROME2" if dataset.SamplesPerPixel == 1 else "RGB"
-    dataset.add_new(_PIXEL_DATA, "OB", encapsulate([stream]))
+    dataset.add_new(_PIXEL_DATA, "OB", encapsulate(list(streams)))
     dataset.ensure_file_meta()
     dataset.file_meta.TransferSyntaxUID = _transfer_syntax(header)
     with TemporaryDirectory() as folder:
-        path = Path(folder, "frame.dcm")
+        path = Path(folder, "frames.dcm")
         dataset.save_as(path, enforce_file_format=True)
+        del dataset
         with checked_stderr(), itk_reader(path, "GDCMImageIO") as reader:
-            frame = read_values(reader).reshape(header.Rows, header.Columns, header.SamplesPerPixel)
-    return frame if header.SamplesPerPixel > 1 else frame[..., 0]
+            frames = read_values(reader).reshape(-1, header.Rows, header.Columns, header.SamplesPerPixel)
+    return frames if header.SamplesPerPixel > 1 else frames[..., 0]
 
 
 def _interleaved(frame: np.ndarray, *, claims_planes: bool) -> np.ndarray:
