@@ -14,9 +14,9 @@ from shadowlayer.networks import Networks
 from shadowlayer.resampling import resize_plane
 from shadowlayer.shadows import classical
 from shadowlayer.shadows.frames import SCORE, TRANSMISSION, Method, unit_frames
-from shadowlayer_monai.data.shadow_frames import list_pictures
+from shadowlayer_monai.data.shadow_frames import has_label, list_images, read_image
 from shadowlayer_monai.metrics.shadows import best_threshold, dice, dice_by_threshold, intensity_correlation
-from shadowlayer_monai.shadows.search import search, train
+from shadowlayer_monai.workflows.shadow_search import search, train
 
 # A thirtieth of the paper's samples, so ten times its learning rate.
 BUDGET = {"epochs": 10, "steps_per_epoch": 80, "batch_size": 16, "learning_rate": 0.001}
@@ -51,16 +51,16 @@ def main() -> None:
     parser.add_argument("--runs", type=Path, required=True, help="where the trained bundles are kept")
     parser.add_argument("--bfloat16", action="store_true")
     options = parser.parse_args()
-    labelled = [picture for picture in list_pictures(options.frames) if picture.label is not None]
+    labelled = [case for case in list_images(options.frames) if has_label(case)]
     test, validation = (
         [
             (unit_frames(scan.voxels)[0][0], mask)
-            for scan, mask in (p.read() for p in labelled if p.fold == fold)
+            for scan, mask in (read_image(case) for case in labelled if case.fold == fold)
             if mask is not None and mask.any()
         ]
         for fold in (0, 1)
     )
-    counts = [0, 42, 90, 177, min(259, sum(picture.fold > 1 for picture in labelled))]
+    counts = [0, 42, 90, 177, min(259, sum(case.fold not in (0, 1) for case in labelled))]
     shared: dict[str, Any] = {
         "dataset_dir": str(options.frames),
         "held_out_folds": [0],

@@ -10,20 +10,22 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import torch
 from scipy.stats import mannwhitneyu
 
 import shadowlayer
 from shadowlayer.bundle import shipped_bundle
 from shadowlayer.cohort.user_tables import read_rows
 from shadowlayer.networks import Networks
-from shadowlayer.readers.reader import decode
+from shadowlayer.readers.formats import decode
 from shadowlayer.resampling import resize_plane
 from shadowlayer.shadows.frames import FRAME_SIZE
-from shadowlayer_monai.data.shadow_frames import Picture, list_pictures, traced_pictures
+from shadowlayer_monai.data.case_files import CaseFiles
+from shadowlayer_monai.data.shadow_frames import has_label, list_images, list_traced_images, read_image
 from shadowlayer_monai.data.tracings import Tracing, list_tracings
 from shadowlayer_monai.metrics.shadows import dice
-from shadowlayer_monai.shadows.search import train
-from shadowlayer_monai.transforms.shadow_synthesis import RandSyntheticShadow
+from shadowlayer_monai.transforms.shadow_synthesis import RandSyntheticShadowd
+from shadowlayer_monai.workflows.shadow_search import train
 
 
 def two_rounds(runs: Path, name: str, **options: Any) -> Networks:
@@ -31,9 +33,9 @@ def two_rounds(runs: Path, name: str, **options: Any) -> Networks:
     return Networks(train(runs / name, ["shadows_shipped.yaml"], teacher=str(teacher), **options))
 
 
-def dices(pictures: list[Picture], **options: Any) -> list[float]:
+def dices(pictures: list[CaseFiles], **options: Any) -> list[float]:
     """Of each picture that has an outlined shadow, at its own size."""
-    outlined = (picture.read() for picture in pictures if picture.label is not None)
+    outlined = (read_image(picture) for picture in pictures if has_label(picture))
     return [
         dice(shadowlayer.estimate_shadows(scan, **options).mask() > 0, mask)
         for scan, mask in outlined
@@ -41,16 +43,18 @@ def dices(pictures: list[Picture], **options: Any) -> list[float]:
     ]
 
 
-def injection_errors(pictures: list[Picture], networks: Networks) -> list[tuple[float, float]]:
+def injection_errors(pictures: list[CaseFiles], networks: Networks) -> list[tuple[float, float]]:
     """For a sector or band in each labelled picture: the mean error in its core, and outside it, in unshadowed tissue.
 
     The first alone would reward an estimate that is dark everywhere.
     """
-    synthetic, errors = RandSyntheticShadow(("sector", "band"), core=(0.1, 0.8)), []
-    synthetic.set_random_state(1)
-    for scan, real in (picture.read() for picture in pictures if picture.label is not None):
+    inject = RandSyntheticShadowd(shapes=("sector", "band"), core=(0.1, 0.8))
+    inject.set_random_state(1)
+    white = {"image": torch.ones(1, 1, FRAME_SIZE, FRAME_SIZE), "labelled": torch.tensor([False])}
+    errors = []
+    for scan, real in (read_image(picture) for picture in pictures if has_label(picture)):
         pixels = scan.voxels[0]
-        shadow = resize_plane(synthetic(np.ones((FRAME_SIZE, FRAME_SIZE)))[1], pixels.shape)
+        shadow = resize_plane(inject(white)["synthetic"][0, 0].numpy(), pixels.shape)
         tissue = (resize_plane(resize_plane(pixels, (32, 32)), pixels.shape) > 25) & ~np.asarray(real)
         core, clear = (shadow < min(0.9, shadow.min() + 0.02)) & tissue, (shadow > 0.999) & tissue
         if core.mean() > 0.01:
@@ -74,8 +78,10 @@ def under_mass(tracing: Tracing, networks: Networks) -> tuple[float, float, floa
     )
 
 
-def frames_per_second(pictures: list[Picture], method: str, networks: Networks) -> float:
-    frames = np.array([resize_plane(picture.read()[0].voxels[0], (FRAME_SIZE, FRAME_SIZE)) for picture in pictures])
+def frames_per_second(pictures: list[CaseFiles], method: str, networks: Networks) -> float:
+    frames = np.array(
+        [resize_plane(read_image(picture)[0].voxels[0], (FRAME_SIZE, FRAME_SIZE)) for picture in pictures]
+    )
     scan = shadowlayer.Scan.from_array(frames, (1, 1, 1))
     times = timeit.repeat(
         lambda: shadowlayer.estimate_shadows(scan, method=method, bundle=networks), number=1, repeat=3
@@ -102,8 +108,9 @@ def main() -> None:
     parser.add_argument("--folds-only", action="store_true", help="skip the fetal-only model and the random walk")
     parser.add_argument("--bfloat16", action="store_true")
     options = parser.parse_args()
-    fetal, tracings = list_pictures(options.frames), list_tracings(options.pictures, shipped_bundle() / "recipe")
-    breast = traced_pictures(tracings)
+    fetal = list_images(options.frames)
+    tracings = list_tracings(options.pictures, shipped_bundle() / "recipe")
+    breast = list_traced_images(options.pictures, shipped_bundle() / "recipe")
     posterior = {
         row["name"]: row["posterior_features"]
         for _, row in read_rows(options.pictures / "cases.csv", ("name", "posterior_features"))

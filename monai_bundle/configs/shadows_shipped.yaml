@@ -1,30 +1,38 @@
 # Laid over train_shadows.yaml: the recipe of the shipped shadow model. It needs labels.
 +imports:
-  - $import shadowlayer_monai.data.tracings as tracings
-  - $import shadowlayer_monai.networks.pretrained as pretrained
+  - $import shadowlayer_monai.workflows.cache as cache
 
-pictures_dir: null # the traced breast pictures
+pictures_dir: null # the traced breast images
 tracings_dir: $@bundle_root + '/recipe'
 phantoms_dir: null
 teacher: null # a first round's bundle: it gives the starting weights, and outlines the unlabelled frames
-cache_dir: $@output_dir + '/cache'
+cache_dir: $cache.default_cache_dir(@output_dir)
 validation_folds: []
 encoder_weights: timm/resnet18.a1_in1k
 epochs: 10
 steps_per_epoch: 350
 batch_size: 12
 learning_rate: 0.002
+threshold: 0.35 # of the detection output, unless validation_folds choose one
 shares: {labelled: 0.38, unlabelled: 0.32, breast: 0.21, phantoms: 0.09}
 shapes: [sector, band, beam]
+
+sampler::sources:
+  labelled: $@corpus.labelled
+  unlabelled: $@corpus.unlabelled(@teacher)
+  breast: $@corpus.traced(@pictures_dir, @tracings_dir)
+  phantoms: $frames.phantom_frames(@phantoms_dir, @cache_dir)
+sampler::shares: "@shares"
 shadow::core: [0.02, 0.85]
+shadow::labelled_prob: 0.7
+shadow::soften: true
 
 network_def:
   _target_: shadowlayer_monai.networks.shadows.ShadowNet
   attention: 2
-threshold: 0.35 # of the detection output, unless validation_folds choose one
-start_network:
-  - $pretrained.start_shadows(@network, @encoder_weights, @teacher)
-  - $@network.threshold.fill_(@threshold)
+network: >-
+  $runs.starting_network(@network_def, @encoder_weights, @teacher, @threshold)
+  .to(@device, memory_format=torch.channels_last)
 loss:
   _target_: shadowlayer_monai.losses.shadows.ShadowNetLoss
 optimizer::_target_: torch.optim.AdamW
@@ -37,17 +45,41 @@ lr_scheduler:
   pct_start: 0.08
   cycle_momentum: false
 
-breast_pictures: $frames.traced_pictures(tracings.list_tracings(@pictures_dir, @tracings_dir))
-num_workers: 0
-train::preprocessing: $int # The loader only numbers the draws.
-train::prepare_batch:
-  _target_: shadowlayer_monai.transforms.shadow_varied_sampling.RandVariedBatch
-  sources:
-    labelled: $frames.having_labels(@training_frames, True)
-    unlabelled: $frames.outlined_by(@teacher, frames.having_labels(@training_frames, False))
-    breast: $frames.training_frames(@breast_pictures, [*@validation_folds, *@held_out_folds])
-    phantoms: $frames.phantom_frames(@phantoms_dir, @cache_dir)
-  shares: "@shares"
-  shadow: "@shadow"
-  device: "@device"
-  seed: "@seed"
+train::preprocessing::transforms:
+  - "@sampler"
+  - _target_: RandFlipd
+    keys: [image, mask]
+    spatial_axis: 1
+    prob: 0.5
+train::batch_transforms::transforms: # each probability is for one frame
+  - _target_: shadowlayer_monai.transforms.shadow_augmentation.RandWarpedCropd # and resize to 128 x 128
+    keys: [image, mask]
+    min_scale: 0.7
+    reframe_prob: 0.45
+    fan_prob: 0.4
+  - _target_: shadowlayer_monai.transforms.shadow_augmentation.RandCoarseScanLinesd
+    keys: image
+    prob: 0.12
+  - _target_: shadowlayer_monai.transforms.shadow_augmentation.RandSharpnessd
+    keys: image
+    prob: 1.0
+  - _target_: shadowlayer_monai.transforms.shadow_augmentation.RandGammad
+    keys: image
+    prob: 1.0
+  - _target_: shadowlayer_monai.transforms.shadow_augmentation.RandGaind
+    keys: image
+    prob: 1.0
+  - _target_: shadowlayer_monai.transforms.shadow_augmentation.RandNoiseFloord
+    keys: image
+    prob: 0.3
+  - _target_: shadowlayer_monai.transforms.shadow_augmentation.RandFluidd
+    keys: image
+    prob: 0.15
+  - _target_: shadowlayer_monai.transforms.shadow_labels.LocalShadowLabeld
+    keys: [image, mask]
+  - "@shadow"
+  - _target_: shadowlayer_monai.transforms.shadow_augmentation.QuantizeIntensityd
+    keys: image
+train::settings: {shares: "@shares", shapes: "@shapes"}
+train::data_key_of_0_4: $frames.fingerprint(@corpus.oversampled())
+setting_checks::cache_dir: "@cache_dir"

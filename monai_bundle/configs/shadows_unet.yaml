@@ -1,5 +1,5 @@
 # Laid over train_shadows.yaml: the supervised U-Net that the paper compares with. It sees the labelled frames alone.
-samples: $sampling.oversampled(@training_frames, labelled_only=True)
+sampler::sources: {frames: $@corpus.labelled}
 network_def:
   _target_: shadowlayer_monai.networks.shadows.PaperNet
   outputs: [shadow]

@@ -1,21 +1,26 @@
 # Trains the shadow paper's auto-encoder on a folder with no labels, a few or many, and leaves a complete bundle in
 # output_dir. The optimiser's defaults are the paper's; its 10 epochs had about 1,200 steps each. Run it again to resume.
 imports:
+  - $import operator
+  - $import sys
+  - $from importlib.util import find_spec
   - $import torch
-  - $import shadowlayer.bundle as bundle
-  - $import shadowlayer_monai.workflows.export as export
   - $import shadowlayer_monai.data.shadow_frames as frames
+  - $import shadowlayer_monai.engines.distributed as distributed
+  - $import shadowlayer_monai.errors as errors
   - $import shadowlayer_monai.transforms.shadow_sampling as sampling
-  - $import shadowlayer_monai.workflows.steps as workflows
+  - $import shadowlayer_monai.workflows.shadow_runs as runs
+  - $import shadowlayer_monai.workflows.steps as steps
 
-bundle_root: $workflows.running_bundle(@_meta_::version)
+bundle_root: $steps.running_bundle() # it gives the new bundle's layer model
 dataset_dir: null
 validation_folds: [1] # these choose the epoch and the threshold
 held_out_folds: [] # these are not touched
 most_labels: null
+one_case_per_patient: false # true: each image whose patient is not stated is of a patient of its own
 output_dir: runs/shadows
 
-device: $workflows.best_device()
+device: $distributed.best_device()
 bfloat16: null
 seed: 0
 epochs: 10
@@ -29,22 +34,32 @@ shapes: [sector] # [band] for a linear probe, or both
 num_workers: null
 val_interval: 1
 
-pictures: $frames.list_pictures(@dataset_dir)
-training_frames: $frames.training_frames(@pictures, [*@validation_folds, *@held_out_folds], @most_labels)
-samples: $sampling.oversampled(@training_frames)
+corpus:
+  _target_: shadowlayer_monai.data.shadow_frames.ShadowCorpus
+  dataset_dir: "@dataset_dir"
+  validation_folds: "@validation_folds"
+  held_out_folds: "@held_out_folds"
+  most_labels: "@most_labels"
+  one_case_per_patient: "@one_case_per_patient"
+sampler:
+  _target_: shadowlayer_monai.transforms.shadow_sampling.RandFramed
+  keys: [image, mask]
+  sources: {frames: $@corpus.oversampled()}
 shadow:
-  _target_: shadowlayer_monai.transforms.shadow_synthesis.RandSyntheticShadow
+  _target_: shadowlayer_monai.transforms.shadow_synthesis.RandSyntheticShadowd
+  keys: image
   shapes: "@shapes"
   core: ["@v_min", 0.5]
+  prob: 1.0
+  labelled_prob: 0.0
 
 network_def:
   _target_: shadowlayer_monai.networks.shadows.PaperNet
 network: $@network_def.to(@device, memory_format=torch.channels_last)
-start_network: null
 loss:
   _target_: shadowlayer_monai.losses.shadows.PaperLoss
   shadow_weight: "@shadow_weight"
-  whiteness_weight: $workflows.whiteness_unless_labelled(@whiteness_weight, @samples)
+  whiteness_weight: $0.0 if @corpus.labelled else @whiteness_weight # the paper drops Eq. 6 once there are labels
 optimizer:
   _target_: torch.optim.Adam
   params: $@network.parameters()
@@ -59,30 +74,79 @@ best_epoch:
   network: "@network"
 
 train:
-  preprocessing:
-    _target_: shadowlayer_monai.transforms.shadow_sampling.RandPaperSample
-    frames: "@samples"
-    shadow: "@shadow"
+  preprocessing: # of each frame, in the loader; the maps are (1, height, width), from 0 to 1
+    _target_: shadowlayer_monai.transforms.shadow_batches.UntrackedCompose
+    transforms:
+      - "@sampler"
+      - _target_: RandScaleCropd
+        keys: [image, mask]
+        roi_scale: 0.75
+        max_roi_scale: 1.0
+        random_size: true
+      - _target_: Resized
+        keys: [image, mask]
+        spatial_size: [128, 128]
+        mode: bilinear
+      - _target_: RandFlipd
+        keys: [image, mask]
+        spatial_axis: 1
+        prob: 0.5
+      - _target_: shadowlayer_monai.transforms.shadow_labels.ConstantShadowLabeld
+        keys: [image, mask]
+  batch_transforms: # of each batch, on the device
+    _target_: shadowlayer_monai.transforms.shadow_batches.UntrackedCompose
+    transforms:
+      - "@shadow"
   dataset:
-    _target_: shadowlayer_monai.engines.trainer.SeededDataset
+    _target_: shadowlayer_monai.engines.loading.SeededDataset
     transform: "@train::preprocessing"
     seed: "@seed"
-  prepare_batch: null
+  prepare_batch:
+    _target_: shadowlayer_monai.transforms.shadow_batches.PrepareShadowBatch
+    transform: "@train::batch_transforms"
   inferer:
     _target_: shadowlayer_monai.engines.trainer.TrainingInferer
     bfloat16: "@bfloat16"
+  settings: # a checkpoint is refused if these have changed, or the data, the schedule or the starting weights
+    shadow_weight: "@shadow_weight"
+    whiteness_weight: "@whiteness_weight"
+    v_min: "@v_min"
+    shapes: "@shapes"
+  data_key_of_0_4: null
   handlers:
+    - _target_: LrScheduleHandler
+      lr_scheduler: "@lr_scheduler"
+      epoch_level: false
+      print_lr: false
+    - _target_: StatsHandler
+      name: shadowlayer
+      iteration_log: false
+    - _target_: TensorBoardStatsHandler
+      log_dir: $@output_dir + '/tensorboard'
+      tag_name: loss
+      output_transform: $operator.itemgetter('loss')
+      iteration_log: "$lambda engine, step: step % 10 == 0"
+      epoch_log: false
     - _target_: ValidationHandler
       _disabled_: $not @validation_folds
       validator: "@validate::evaluator"
       interval: "@val_interval"
+    - _target_: shadowlayer_monai.workflows.shadow_runs.ShadowBundleSaver
+      best_epoch: "@best_epoch"
+      bundle_root: "@bundle_root"
+      output_dir: "@output_dir"
+    - _target_: shadowlayer_monai.engines.checkpoints.ResumeHandler
+      path: $@output_dir + '/checkpoints/loss.pt'
+      save_dict: {network: "@network", optimizer: "@optimizer", lr_scheduler: "@lr_scheduler", best_epoch: "@best_epoch"}
+      data_key: $frames.fingerprint(@sampler.frames)
+      data_key_of_0_4: "@train::data_key_of_0_4"
+      settings: "@train::settings"
   trainer:
-    _target_: shadowlayer_monai.engines.trainer.Trainer
+    _target_: shadowlayer_monai.engines.trainer.SeededTrainer
     device: "@device"
     max_epochs: "@epochs"
     epoch_length: "@steps_per_epoch"
     dataset: "@train::dataset"
-    data_key: $frames.fingerprint(@samples)
     batch_size: "@batch_size"
     num_workers: "@num_workers"
     prepare_batch: "@train::prepare_batch"
@@ -90,15 +154,12 @@ train:
     inferer: "@train::inferer"
     loss_function: "@loss"
     optimizer: "@optimizer"
-    lr_scheduler: "@lr_scheduler"
-    also_saved: {best_epoch: "@best_epoch"}
-    output_dir: "@output_dir"
     train_handlers: "@train::handlers"
 
 validate:
   dataset:
     _target_: Dataset
-    data: $sampling.validation_samples(frames.frames_of_folds(@pictures, @validation_folds), @shadow)
+    data: $sampling.validation_samples(@corpus.validation, @shadow)
   dataloader:
     _target_: DataLoader
     dataset: "@validate::dataset"
@@ -117,13 +178,26 @@ validate:
     decollate: false
     val_handlers: "@validate::handlers"
 
+setting_checks:
+  _target_: shadowlayer_monai.workflows.shadow_runs.check_settings
+  dataset_dir: "@dataset_dir"
+  output_dir: "@output_dir"
+  learning_rate: "@learning_rate"
+  epochs: "@epochs"
+  steps_per_epoch: "@steps_per_epoch"
+  batch_size: "@batch_size"
+checks:
+  - "@setting_checks"
+  - $runs.check_frames(@corpus, @sampler.frames, @validate::dataset)
+
 initialize:
+  - >-
+    $all(map(find_spec, ['shadowlayer', 'shadowlayer_monai']))
+    or sys.exit('error: this bundle needs the package shadowlayer[train]; its docs/README.md says how to install it')
+  - $errors.report_in_one_line()
+  - "@bundle_root"
   - $torch.manual_seed(@seed)
   - $torch.set_flush_denormal(True)
 run:
-  - $workflows.check_training(@dataset_dir, None, @output_dir)
-  - $workflows.check_shadow_training(@samples, @validation_folds, @validate::dataset)
-  - "@start_network"
+  - "@checks"
   - $@train::trainer.run()
-  - $@best_epoch.restore(@output_dir + '/scores.json')
-  - $export.export_bundle(@network, bundle.SHADOWS, @bundle_root, @output_dir)

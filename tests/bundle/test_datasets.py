@@ -1,13 +1,16 @@
 import json
 import shutil
+from dataclasses import replace
 
+import nibabel
 import numpy as np
 import pytest
 import SimpleITK as sitk
+from PIL import Image
 
 from helpers import write_image, write_scan
 from shadowlayer import Scan, parse
-from shadowlayer.errors import InputError, OptionError
+from shadowlayer.errors import InputError, Option, OptionError
 from shadowlayer.io.nrrd_writer import write_fibroglandular, write_layers
 from shadowlayer.io.training_case import save_training_case
 from shadowlayer.phantom import make_phantom
@@ -15,7 +18,7 @@ from shadowlayer_monai.data.case_files import CaseFiles
 from shadowlayer_monai.data.cases import UNKNOWN_GLAND
 from shadowlayer_monai.data.corpus import Corpus, name_of
 from shadowlayer_monai.data.datasets import list_labelled
-from shadowlayer_monai.data.patients import assign_folds, patient_of
+from shadowlayer_monai.data.patients import assign_folds
 from shadowlayer_monai.data.truth import UNLABELLED, boundaries_of, read_truth
 from shadowlayer_monai.data.volumes import cached_case, labelled_parts
 from shadowlayer_monai.metrics.scoring import score_volume
@@ -202,20 +205,70 @@ def test_scans_are_paired_with_their_labels_as_people_keep_them(tmp_path, image,
     assert [(case.name, case.image, case.labels) for case in list_labelled(tmp_path)] == pairs
 
 
+def touched(folder, *names):
+    for name in names:
+        (folder / f"{name}.nrrd").touch()
+        (folder / f"{name}_seg.nrrd").touch()
+
+
+def names_by_fold(corpus):
+    folds = {}
+    for case, fold in corpus.assigned:
+        folds.setdefault(fold, []).append(case.name)
+    return sorted(folds.values())
+
+
 @pytest.mark.parametrize(
-    ("one", "other", "same"),
-    [
-        ("p7_LAP", "P7-rmed", True),
-        ("left_p7", "p7 right lateral", True),
-        ("p7_slice_3", "p7_slice_40", True),
-        ("p7_LAP", "p8_LAP", False),
-        ("phantom-1", "phantom-11", False),
-        ("L001", "L002", False),
-        ("case_L_1", "case_L_2", False),
-    ],
+    "names", [["ABUS_LAP_001", "ABUS_LAP_002", "ABUS_LAP_003"], ["P001_1", "P001_2"], ["p7_LAP", "p7_RMED"]]
 )
-def test_views_of_one_patient_are_known_by_their_names(one, other, same):
-    assert (patient_of(CaseFiles(one, None, None)) == patient_of(CaseFiles(other, None, None))) == same
+@pytest.mark.parametrize("options", [{}, {"folds": "loo", "fold": 0}])
+def test_patients_are_not_guessed_from_names(tmp_path, names, options):
+    touched(tmp_path, *names)
+    with pytest.raises(InputError, match=f"nothing states the patient of {', '.join(names)}.*cases.csv") as caught:
+        Corpus(dataset_dir=tmp_path, cache_dir=tmp_path / "cache", **options).check()
+    assert caught.value.options == (Option("one_case_per_patient", "True"),)
+
+
+def test_a_table_states_the_patients(tmp_path):
+    touched(tmp_path, "P001_1", "P001_2", "P002_1")
+    (tmp_path / "cases.csv").write_text("name,patient\nP001_1,P001\nP001_2,p001\nP002_1,P002\n")
+    corpus = Corpus(dataset_dir=tmp_path, cache_dir=tmp_path / "cache")
+    assert names_by_fold(corpus) == [["P001_1", "P001_2"], ["P002_1"]]
+    (tmp_path / "cases.csv").write_text("name,patient\nP001_1,P001\nP001_2,\nP002_1,P002\n")
+    with pytest.raises(InputError, match="nothing states the patient of P001_2,"):
+        Corpus(dataset_dir=tmp_path, cache_dir=tmp_path / "cache").check()
+
+
+def test_patients_need_no_stating_where_each_has_one_case_or_nothing_can_leak(cases_dir, tmp_path):
+    names = ["ABUS_LAP_001", "ABUS_LAP_002", "ABUS_LAP_003"]
+    for name, folder in zip(names, ["ann_LAP", "bea", "cat"], strict=True):
+        shutil.copy(cases_dir / folder / "scan.nrrd", tmp_path / f"{name}.nrrd")
+        shutil.copy(cases_dir / folder / "layers.seg.nrrd", tmp_path / f"{name}.seg.nrrd")
+    shared = {"cache_dir": tmp_path / ".cache", "depth_axis": "+y"}
+    own = Corpus(dataset_dir=tmp_path, one_case_per_patient=True, **shared)
+    own.check()
+    assert names_by_fold(own) == [[name] for name in names]
+    assert own.summary(own.training) == "2 cases of 2 patients"
+    unscored = Corpus(dataset_dir=tmp_path, fold=None, **shared)
+    unscored.check()
+    assert unscored.summary(unscored.training) == "3 cases"
+    Corpus(val_dataset_dir=tmp_path, **shared).check(held_out_only=True)
+    with pytest.raises(InputError, match="nothing states the patient of ABUS_LAP_001"):
+        Corpus(dataset_dir=cases_dir, val_dataset_dir=tmp_path, **shared).check()
+
+
+def test_each_phantom_is_a_patient(phantom, volumes_dir):
+    assert [case.patient for case in list_labelled(volumes_dir)] == [f"phantom-{phantom.seed:04}"]
+
+
+@pytest.mark.parametrize("folders", [("a", "b", "c"), ("2024/a", "2025/b", "2025/c")])
+def test_a_corrected_result_brings_its_subject(result, tmp_path, folders):
+    corrected = result.pinned(1, (20, 6, 48))
+    for folder, subject in zip(folders, ("Ann", "Ann", "Bea"), strict=True):
+        scan = replace(corrected.scan, acquisition=replace(corrected.scan.acquisition, subject_key=subject))
+        replace(corrected, scan=scan).save(tmp_path / folder)
+    corpus = Corpus(dataset_dir=tmp_path, cache_dir=tmp_path / ".cache")
+    assert names_by_fold(corpus) == [list(folders[:2]), [folders[2]]]
 
 
 @pytest.mark.parametrize("seed", range(5))
@@ -340,3 +393,31 @@ def test_several_traced_sets_make_one_corpus(pictures_dir, tmp_path):
     both = corpus(pictures_dir, other)
     assert [name_of(source) for source in both.training] == ["p0", "p2", "q"]
     assert len(both.pictures()) == 3
+
+
+def test_an_indexed_png_holds_its_classes_whatever_their_colours(tmp_path):
+    image = make_phantom(4300, shape=(1, 250, 200), extent_mm=(1.0, 50.0, 40.0))
+    write_image(tmp_path / "images/p.png", image.scan.voxels[0])
+    write_image(tmp_path / "labels/p.png", image.labels[0])
+    (case,) = list_labelled(tmp_path, spacing=0.2)
+    plain = read_truth(case).labels
+    indexed = Image.fromarray(image.labels[0])
+    indexed.putpalette([0, 0, 0, 200, 30, 30, 30, 200, 30, 200, 200, 30, 30, 30, 200])
+    indexed.save(case.labels)
+    assert np.array_equal(read_truth(case).labels, plain)
+    assert np.array_equal(plain[image.labels > 0], image.labels[image.labels > 0])
+
+
+@pytest.mark.parametrize("dtype", [np.uint8, np.int16])
+def test_integers_stored_with_a_scale_factor_are_their_classes(phantom, tmp_path, dtype):
+    labelled(tmp_path, phantom, phantom.labels, suffix=".nii.gz")
+    write_image(tmp_path / "fibroglandular/a.nii.gz", phantom.fibroglandular, phantom.scan.spacing_mm[::-1])
+    (case,) = list_labelled(tmp_path)
+    plain = read_truth(case)
+    for file in (case.labels, case.fibroglandular):
+        stored = nibabel.load(file)
+        nibabel.Nifti1Image(stored.get_fdata(), stored.affine, dtype=dtype).to_filename(file)
+        assert nibabel.load(file).dataobj.slope != 1
+    scaled = read_truth(case)
+    assert np.array_equal(scaled.labels, plain.labels)
+    assert np.array_equal(scaled.fibroglandular, phantom.fibroglandular)

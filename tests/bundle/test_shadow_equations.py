@@ -4,13 +4,12 @@ import numpy as np
 import pytest
 import torch
 
-from shadowlayer_monai.data.shadow_frames import Frame
+from shadowlayer_monai.data.shadow_frames import ShadowCorpus
 from shadowlayer_monai.losses import shadows as losses
 from shadowlayer_monai.metrics import shadows as metrics
 from shadowlayer_monai.networks.shadows import PaperNet
 from shadowlayer_monai.transforms import shadow_labels as labels
-from shadowlayer_monai.transforms.shadow_sampling import RandPaperSample, oversampled
-from shadowlayer_monai.transforms.shadow_synthesis import RandSyntheticShadow, annular_sector
+from shadowlayer_monai.transforms.shadow_synthesis import RandSyntheticShadowd, annular_sector
 
 
 def maps(*values):
@@ -37,11 +36,16 @@ def test_eq_2_the_network_has_two_outputs():
     } == dict.fromkeys(["shadow", "clean"], (2, 1, 128, 128))
 
 
+def injected(images, labelled=False, **options):
+    batch = {"image": images, "labelled": torch.tensor(labelled).expand(len(images))}
+    batch = RandSyntheticShadowd(**options).set_random_state(0)(batch)
+    return batch["image"][:, 0].numpy(), batch["synthetic"][:, 0].numpy()
+
+
 @pytest.mark.parametrize("shape", ["sector", "band"])
 def test_eq_4_injection_multiplies(shape):
-    inject = RandSyntheticShadow([shape], core=(0.2, 0.5)).set_random_state(0)
     image = np.random.default_rng(0).random((128, 128), dtype="f4")
-    shadowed, shadows = np.array([inject(image) for _ in range(30)]).swapaxes(0, 1)
+    shadowed, shadows = injected(torch.tensor(image).expand(30, 1, -1, -1), shapes=[shape], core=(0.2, 0.5))
     assert np.array_equal(shadowed, image * shadows)
     assert 0.2 <= shadows.min() < 0.25
     assert 0.5 < (shadows == 1).mean() < 0.99
@@ -52,7 +56,7 @@ def test_a_sector_fans_out_from_the_top_and_a_band_runs_straight_down():
     sector = annular_sector(x[:, None], x, inner=0.25, length=0.5, direction=0, width=np.pi / 2).numpy() > 0
     assert sector.mean() == pytest.approx(np.pi / 4 * (0.75**2 - 0.25**2), abs=0.02)
     assert np.flatnonzero(sector[:, 64]).tolist() == list(range(32, 96))
-    _, band = RandSyntheticShadow(["band"]).set_random_state(0)(np.ones((128, 128)))
+    _, (band,) = injected(torch.ones(1, 1, 128, 128), shapes=["band"])
     assert band[-1].min() < 1
     assert np.array_equal(band[-1], band[-20])
 
@@ -129,12 +133,9 @@ def test_the_best_epoch_comes_back_with_its_threshold(tmp_path):
 
 
 def test_labelled_frames_are_oversampled_and_get_no_synthetic_shadow():
-    grey = np.full((176, 176), 100, "u1")
-    frames = oversampled([Frame(grey, np.zeros_like(grey))] * 2 + [Frame(grey, None)] * 7)
-    assert [sum(frame.mask is not None for frame in frames), len(frames)] == [6, 13]
-    draw = RandPaperSample(frames, RandSyntheticShadow(["band"])).set_random_state(0)
-    targets = [draw()["label"] for _ in range(20)]
-    assert {(bool(target["labelled"]), bool(target["synthetic"].min() < 1)) for target in targets} == {
-        (True, False),
-        (False, True),
-    }
+    corpus = ShadowCorpus(None)
+    corpus.training = [{"image": None, "mask": None}] * 2 + [{"image": None}] * 7
+    assert sorted("mask" in frame for frame in corpus.oversampled()) == [False] * 7 + [True] * 6
+    labelled = [True, False] * 10
+    _, shadows = injected(torch.ones(20, 1, 128, 128), labelled, shapes=["band"])
+    assert (shadows.min(axis=(1, 2)) == 1).tolist() == labelled

@@ -8,18 +8,17 @@ import torch
 from monai.bundle import ConfigWorkflow
 from PIL import Image
 from safetensors.torch import save_file
+from torch.utils.data import default_collate
 
 import shadowlayer
 from shadowlayer.bundle import SHADOWS, shipped_bundle
-from shadowlayer.errors import ShadowLayerError
+from shadowlayer.errors import InputError, Option, ShadowLayerError
 from shadowlayer.networks import Networks
-from shadowlayer_monai.data.shadow_frames import Frame, list_pictures, training_frames
+from shadowlayer_monai.data.shadow_frames import ShadowCorpus, list_images, read_image
 from shadowlayer_monai.networks.pretrained import start_shadows
 from shadowlayer_monai.networks.records import network_in, with_weights
 from shadowlayer_monai.networks.shadows import ShadowNet
-from shadowlayer_monai.shadows.search import search, train
-from shadowlayer_monai.transforms.shadow_synthesis import RandSyntheticShadow
-from shadowlayer_monai.transforms.shadow_varied_sampling import RandVariedBatch
+from shadowlayer_monai.workflows.shadow_search import search, train
 
 QUICK = {"epochs": 2, "steps_per_epoch": 7, "batch_size": 2}
 
@@ -51,10 +50,10 @@ def test_a_folder_without_labels_trains_and_the_better_loss_weight_is_chosen(pha
     assert_works(best["bundle"], phantom)
     again = partial(search, tmp_path / "out", {"whiteness_weight": (0.01, 10)}, dataset_dir=data, **QUICK)
     assert again(shapes=["band"]) == best
-    with pytest.raises(SystemExit, match="had other shapes"):
+    with pytest.raises(ShadowLayerError, match="had other shapes"):
         again(shapes=["sector"])
     Path(data, "f0.png").unlink()
-    with pytest.raises(SystemExit, match="had other dataset_dir"):
+    with pytest.raises(ShadowLayerError, match="had other dataset_dir"):
         again(shapes=["band"])
 
 
@@ -69,16 +68,16 @@ def test_a_wrong_teacher_or_file_of_weights_is_named(tmp_path):
 def test_masks_are_never_passed_over_for_their_names(phantom, tmp_path):
     folder_of(phantom, tmp_path, masks=1)
     mask = (tmp_path / "masks/f0.png").rename(tmp_path / "masks/f0_mask.png")
-    assert list_pictures(tmp_path)[0].label == mask
+    assert list_images(tmp_path)[0].labels == mask
     mask.rename(tmp_path / "masks/outline 0.png")
-    with pytest.raises(SystemExit, match="has the name of a picture"):
-        list_pictures(tmp_path)
+    with pytest.raises(ShadowLayerError, match="has the name of an image"):
+        list_images(tmp_path)
 
 
 @pytest.mark.parametrize(("overlays", "masks"), [([], 3), (["shadows_unet.yaml"], 10)])
 def test_a_folder_with_masks_trains(phantom, tmp_path, overlays, masks):
     data = str(folder_of(phantom, tmp_path / "in", masks=masks))
-    assert_works(train(tmp_path / "out", overlays, dataset_dir=data, **QUICK), phantom)
+    assert_works(train(tmp_path / "out", overlays, dataset_dir=data, one_case_per_patient=True, **QUICK), phantom)
 
 
 def test_the_shipped_recipe_trains(phantom, volumes_dir, pictures_dir, tmp_path):
@@ -93,17 +92,54 @@ def test_the_shipped_recipe_trains(phantom, volumes_dir, pictures_dir, tmp_path)
     assert_works(bundle, phantom)
 
 
-def test_a_varied_batch_depends_on_its_number_alone_and_its_labels_fit_it(phantom):
-    frame = Frame.of(phantom.scan.voxels[20], phantom.transmission[20] < 150)
-    sources = {"labelled": [frame], "unlabelled": [Frame(frame.image, None)], "none": []}
-    draw = RandVariedBatch(sources, dict.fromkeys(sources, 1), RandSyntheticShadow(["band"]), "cpu", injected=0)
-    (image, target), (again, _), (other, _) = (draw(range(first, first + 16)) for first in (0, 0, 16))
-    assert torch.equal(image, again)
-    assert not torch.equal(image, other)
+def batches(data, overlays=(), **options):
+    """The function from a batch's first number to its target, as the configs' own transforms make it."""
+    configs = [str(shipped_bundle() / "configs" / name) for name in ("train_shadows.yaml", *overlays)]
+    workflow = ConfigWorkflow(configs, logging_file=False, dataset_dir=str(data), validation_folds=[], **options)
+    workflow.initialize()
+    dataset, prepare = map(workflow.parser.get_parsed_content, ("train::dataset", "train::prepare_batch"))
+    return lambda first: prepare(default_collate([dataset[n] for n in range(first, first + 16)]), "cpu")[1]
+
+
+@pytest.mark.parametrize("overlays", [[], ["shadows_shipped.yaml"]])
+def test_a_batch_depends_on_its_number_alone_and_its_labels_fit_it(phantom, tmp_path, overlays):
+    options = {"shadow::labelled_prob": 0, "cache_dir": str(tmp_path / "cache")}
+    batch = batches(folder_of(phantom, tmp_path, masks=5), overlays, shapes=["band"], **options)
+    target, other, again = batch(0), batch(16), batch(0)
+    assert target["image"].shape == (16, 1, 128, 128)
+    assert 0 <= target["image"].min() < 0.5 < target["image"].max() <= 1
+    assert torch.equal(target["image"], again["image"])
+    assert not torch.equal(target["image"], other["image"])
     assert torch.equal(target["synthetic"].amin((1, 2, 3)) == 1, target["labelled"])
     assert 0 < target["labelled"].sum() < 16
     assert not target["mask"][~target["labelled"]].any()
-    assert torch.equal(target["label"] < 1, target["mask"] > 0)
+    assert (target["label"][target["mask"] == 0] == 1).all()
+    assert target["label"][target["mask"] == 1].mean() < 0.75
+
+
+@pytest.mark.parametrize("overlays", [[], ["shadows_shipped.yaml"]])
+def test_a_mask_moves_with_its_image(tmp_path, overlays):
+    (tmp_path / "masks").mkdir()
+    mask = np.zeros((200, 300), bool)
+    mask[60:, 40:130] = True
+    tissue = np.random.default_rng(0).integers(170, 230, mask.shape, np.uint8)
+    Image.fromarray(tissue * ~mask).save(tmp_path / "a.png")
+    Image.fromarray(mask).save(tmp_path / "masks/a.png")
+    target = batches(tmp_path, overlays, **{"shadow::labelled_prob": 0, "cache_dir": str(tmp_path / "cache")})(0)
+    assert target["mask"].mean() > 0.1
+    assert (target["image"][target["mask"] == 1] < 0.3).float().mean() > 0.97
+    is_left = target["mask"][..., :64].sum((1, 2, 3)) > target["mask"][..., 64:].sum((1, 2, 3))
+    assert 0 < is_left.sum() < 16
+
+
+def test_a_config_adds_and_drops_transforms(phantom, tmp_path):
+    (tmp_path / "mine.yaml").write_text(
+        "+train::preprocessing::transforms: [{_target_: ScaleIntensityd, keys: image, minv: 2, maxv: 3}]\n"
+        "train::batch_transforms::transforms: []\n"
+    )
+    target = batches(folder_of(phantom, tmp_path / "in", masks=0), [tmp_path / "mine.yaml"])(0)
+    assert (target["image"].min(), target["image"].max()) == (2, 3)
+    assert (target["synthetic"] == 1).all()
 
 
 def test_monai_finds_every_property():
@@ -121,11 +157,29 @@ def test_the_shipped_onnx_gives_what_its_weights_give():
 def test_a_patient_stays_in_one_fold(phantom, tmp_path):
     folder_of(phantom, tmp_path, masks=10)
     (tmp_path / "cases.csv").write_text("Name,Patient ID\n" + "".join(f"f{n}.png,P{n // 2}\n" for n in range(10)))
-    pictures = list_pictures(tmp_path)
-    assert len({(picture.patient, picture.fold) for picture in pictures}) == len({p.fold for p in pictures}) == 5
-    assert [frame.mask is not None for frame in training_frames(pictures, [0], most_labels=4)] == [True] * 4 + [
-        False
-    ] * 4
+    folds = {(case.patient, case.fold) for case in list_images(tmp_path)}
+    # As in release 0.4.0, whose models must not be scored on what they were trained on.
+    assert folds == {("P2", 0), ("P3", 1), ("P1", 2), ("P4", 3), ("P0", 4)}
+    corpus = ShadowCorpus(tmp_path, [0], most_labels=4)
+    assert ["mask" in frame for frame in corpus.training] == [True] * 4 + [False] * 4
     (tmp_path / "cases.csv").write_text("name,patient,fold\n" + "".join(f"f{n},P{n // 2},{n}\n" for n in range(10)))
-    with pytest.raises(SystemExit, match="'P0' needs the same"):
-        list_pictures(tmp_path)
+    with pytest.raises(InputError, match="more than one fold: P0"):
+        list_images(tmp_path)
+
+
+def test_labelled_frames_are_scored_only_if_their_patients_are_known(phantom, tmp_path):
+    folder_of(phantom, tmp_path, masks=10)
+    with pytest.raises(InputError, match="nothing states the patient of f0") as caught:
+        _ = ShadowCorpus(tmp_path, [1]).training
+    assert caught.value.options == (Option("one_case_per_patient", "True"),)
+    assert len(ShadowCorpus(tmp_path, [1], one_case_per_patient=True).validation) == 2
+    assert len(ShadowCorpus(tmp_path, []).training) == 10
+
+
+def test_an_indexed_mask_is_read_by_its_indices(phantom, tmp_path):
+    folder_of(phantom, tmp_path, masks=0)
+    shadow = phantom.transmission[0] < 150
+    mask = Image.fromarray(shadow.astype(np.uint8))
+    mask.putpalette([68, 1, 84, 253, 231, 36])
+    mask.save(tmp_path / "masks/f0.png")
+    assert np.array_equal(read_image(list_images(tmp_path)[0])[1], shadow)

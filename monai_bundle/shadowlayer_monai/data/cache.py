@@ -14,7 +14,7 @@ from shadowlayer.errors import OutputError
 from shadowlayer.io.staging import staged
 from shadowlayer_monai.data.cases import Case
 
-_FORMAT_VERSION = 3
+_FORMAT_VERSION = 4
 _ARRAYS_FILE = "arrays.npy"
 _FIELDS_FILE = "fields.json"
 _MIN_MAPPED_BYTES = 1_000_000  # Each mapping holds a file open, so small cases are read whole.

@@ -13,7 +13,7 @@ from shadowlayer.readers.reader import parse_options
 from shadowlayer_monai.data.case_files import CaseFiles
 from shadowlayer_monai.data.cases import Case
 from shadowlayer_monai.data.datasets import list_labelled
-from shadowlayer_monai.data.patients import assign_folds, patient_of
+from shadowlayer_monai.data.patients import assign_folds, patient_of, require_patients
 from shadowlayer_monai.data.tracings import Tracing, list_tracings
 from shadowlayer_monai.data.volumes import cached_case, labelled_parts
 
@@ -102,11 +102,6 @@ class Corpus:
         cases = [case for case in self.listed if not case.is_for_validation]
         return list(zip(cases, assign_folds(cases, self.folds), strict=True))
 
-    @property
-    def dealt(self) -> list[tuple[CaseFiles, int]]:
-        """The earlier name of `assigned`."""
-        return self.assigned
-
     @cached_property
     def held_out(self) -> list[Source]:
         """The cases that are scored and not trained on."""
@@ -139,8 +134,12 @@ class Corpus:
             held_out_only: Whether to pass over the training cases.
 
         Raises:
-            InputError: It names every case that cannot be used, each with its cause.
+            InputError: Cases are both trained on and scored, and their patients are not known. Or some cases cannot
+                be used, and the message names each with its cause.
         """
+        sides = [[case for case in side if isinstance(case, CaseFiles)] for side in (self.training, self.held_out)]
+        if all(sides) and not (held_out_only or self.one_case_per_patient):
+            require_patients([*sides[0], *sides[1]])
         problems: list[tuple[str | Option, ...]] = []
         owners: dict[str, Source] = {}
         sources = self.held_out if held_out_only else [*self.training, *self.held_out]
@@ -182,7 +181,7 @@ class Corpus:
             if isinstance(case, CaseFiles)
             and (other := trained.get(patient_of(case)))
             # Two folders may each number their cases from 1.
-            and (case.patient or case.name != other.name)
+            and (case.patient or other.patient)
         ]
 
     def summary(self, sources: Sequence[Source]) -> str:
@@ -194,6 +193,9 @@ class Corpus:
         Returns:
             Such as "4 cases of 3 patients", or "4 cases" if a patient is not known.
         """
+        is_unknown = any(isinstance(source, CaseFiles) and not source.patient for source in sources)
+        if is_unknown and not self.one_case_per_patient:
+            return f"{len(sources)} cases"
         patients = {patient_of(source) if isinstance(source, CaseFiles) else source.picture for source in sources}
         return f"{len(sources)} cases of {len(patients)} patients"
 

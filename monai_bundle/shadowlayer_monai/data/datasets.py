@@ -6,17 +6,16 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from shadowlayer import load_result
 from shadowlayer.cohort.user_tables import facts_of
 from shadowlayer.core.file_names import CASE_FILE, LAYERS_FILE, RESULT_FILE, SCAN_FILE
 from shadowlayer.errors import InputError
+from shadowlayer.io.result_file import load_scan
 from shadowlayer.readers.formats import decode
 from shadowlayer.readers.names import is_dicom
 from shadowlayer_monai.data.case_files import CaseFiles
 from shadowlayer_monai.data.datalists import listed_cases
 from shadowlayer_monai.data.layouts import LAYOUTS, cases_in
 
-Labelled = CaseFiles
 _TABLE_FILE = "cases.csv"
 _PHANTOM_FILE = "truth.json"
 
@@ -41,12 +40,18 @@ def list_labelled(dataset: str | Path | None, **read_options: Any) -> list[CaseF
         raise InputError(f"{path} does not exist")
     folder = path if path.is_dir() else path.parent
     datalist = path / "dataset.json" if path.is_dir() else path
-    cases = listed_cases(datalist) if datalist.exists() else cases_in(folder)
+    cases = listed_cases(datalist) if datalist.exists() else _results_before_folders(cases_in(folder))
     if not cases:
         raise InputError(f"there are no labelled scans in {path}; it should hold {LAYOUTS}")
     cases = with_table(cases, folder)
     given = {name: value for name, value in read_options.items() if value is not None}
     return [replace(case, read_options={**given, **case.read_options}) for case in map(with_own_metadata, cases)]
+
+
+def _results_before_folders(cases: list[CaseFiles]) -> list[CaseFiles]:
+    """A folder whose results carry their own subjects is a cohort's, and names no patient."""
+    cohorts = {case.patient for case in cases if case.patient and _subject_in(case.files[0].with_name(RESULT_FILE))}
+    return [replace(case, patient=None) if case.patient in cohorts else case for case in cases]
 
 
 def with_table(cases: list[CaseFiles], folder: Path) -> list[CaseFiles]:
@@ -88,7 +93,8 @@ def with_own_metadata(case: CaseFiles) -> CaseFiles:
     # Only what ShadowLayer writes has a version: a user may well write a case.json to name a patient.
     is_ours = "format_version" in note | phantom or (folder / RESULT_FILE).exists()
     options = {"depth_axis": note["depth_axis"]} if note.get("depth_axis") else {}
-    patient = case.patient or note.get("patient") or _subject_in(folder / RESULT_FILE)
+    simulated = f"phantom-{phantom['seed']:04}" if phantom.get("simulated") and "seed" in phantom else None
+    patient = case.patient or note.get("patient") or _subject_in(folder / RESULT_FILE) or simulated
     return replace(
         case,
         patient=str(patient) if patient else None,
@@ -108,7 +114,7 @@ def _subject_in(file: Path) -> str | None:
     """Whose scan a saved result or a DICOM file says that it is."""
     with suppress(InputError):  # The check of the data reports it, with all else.
         if file.name == RESULT_FILE and file.exists():
-            return load_result(file).scan.acquisition.subject_key
+            return load_scan(file).acquisition.subject_key
         if is_dicom(file):
             return decode(file).acquisition.subject_key
     return None

@@ -1,7 +1,8 @@
 """Reading a label map or a Slicer segmentation onto the grid of its scan."""
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
@@ -12,7 +13,9 @@ from shadowlayer.core.labels import Layer
 from shadowlayer.errors import InputError
 from shadowlayer.inference.signature import FIBROGLANDULAR
 from shadowlayer.readers.formats import decode
+from shadowlayer.readers.itk_files import decode_segmentation
 
+# What a segment or a datalist may call each class. Those under 0 are left out.
 _NAMES = {
     Layer.FAT: "(subcutaneous )?fat(ty tissue)?|subcutaneous( tissue)?|skin",
     Layer.PARENCHYMA: "(breast )?parenchyma|retromammary fat",
@@ -23,16 +26,39 @@ _NAMES = {
 }
 _HINT = "name them " + ", ".join(repr(layer.title) for layer in Layer) + " or 'Fibroglandular tissue'"
 
-Painted = tuple[np.ndarray, Mapping[int, int]]
-"""An array of values, and the class that each value stands for."""
+
+@dataclass(frozen=True, eq=False)
+class _LabelFile:
+    """One array or, where Slicer has stored overlapping segments, several. Only a segmentation has `fields`."""
+
+    name: str
+    arrays: list[np.ndarray]
+    grid: FileGrid
+    fields: Mapping[str, str]
 
 
 def read_layers(
     file: Path, grid: FileGrid, value_names: Mapping[int, str] | None = None
 ) -> tuple[np.ndarray, np.ndarray | None]:
-    """The layers, and the fibroglandular mask if the file has that class, in the order of the scan's file."""
-    layers, gland = np.zeros(grid.size[::-1], np.uint8), None
-    for values, classes in _painted(file, grid, value_names):
+    """Read a map of layers.
+
+    Args:
+        file: A plain label map, or a Slicer segmentation.
+        grid: Of the scan's file.
+        value_names: What each value of a plain map is called. By default the values are ShadowLayer's own.
+
+    Returns:
+        The layers from 0 to 4, and the fibroglandular mask if the file has that class, in the scan file's order.
+
+    Raises:
+        InputError: The file cannot be read, has an unknown value or name, or does not lie on the scan.
+    """
+    label_file = _read(file)
+    layers = np.zeros(grid.size[::-1], np.uint8)
+    gland = None
+    for array, names in zip(label_file.arrays, _segment_names(label_file) or [value_names], strict=True):
+        classes = _classes(array, names, file.name)
+        values = _on_grid(array, label_file, grid)
         for value, kind in classes.items():
             if kind == FIBROGLANDULAR:
                 gland = values == value if gland is None else gland | (values == value)
@@ -44,30 +70,64 @@ def read_layers(
 
 
 def read_mask(file: Path, grid: FileGrid) -> np.ndarray:
-    """All that a file paints, under any name or value."""
-    arrays, own = _decoded(file)
-    return np.any([_on_grid((array > 0).view(np.uint8), own, grid, file) for array in arrays], axis=0)
+    """Read a mask.
+
+    Args:
+        file: A plain label map, or a Slicer segmentation.
+        grid: Of the scan's file.
+
+    Returns:
+        True wherever the file has a label of any name or value, in the scan file's order.
+
+    Raises:
+        InputError: The file cannot be read, or does not lie on the scan.
+    """
+    label_file = _read(file)
+    return np.any([_on_grid((array > 0).view(np.uint8), label_file, grid) for array in label_file.arrays], axis=0)
 
 
-def _painted(file: Path, grid: FileGrid, value_names: Mapping[int, str] | None) -> Iterator[Painted]:
-    arrays, own = _decoded(file)
-    named: Sequence[Mapping[int, str] | None] = _segment_names(file, len(arrays))
-    for array, names in zip(arrays, named or [value_names], strict=False):
-        used = set(np.unique(np.concatenate([np.unique(plane) for plane in _runs(array)])).tolist()) - {0}
-        known = {*Layer, FIBROGLANDULAR} if names is None else set(names)
-        if strays := sorted(used - known):
-            meaning = "use 1 fat, 2 parenchyma, 3 muscle, 4 chest wall" if names is None else "they have no name"
-            raise InputError(f"{file.name} holds the values {', '.join(f'{v:g}' for v in strays[:6])}; {meaning}")
-        classes = {int(value): _class_of(names[value]) if names else int(value) for value in sorted(used)}
-        if unknown := [repr(names[value]) for value, kind in classes.items() if names and kind is None]:
-            raise InputError(f"{file.name} has labels called {', '.join(unknown)}; {_HINT}")
-        yield _on_grid(array, own, grid, file), {value: kind or 0 for value, kind in classes.items()}
+def _read(file: Path) -> _LabelFile:
+    try:
+        if segmentation := decode_segmentation(file):
+            return _LabelFile(file.name, *segmentation)
+        decoded = decode(file, as_labels=True)
+    except InputError as error:
+        raise error.about(file.name) from error
+    return _LabelFile(file.name, [decoded.array], decoded.grid, {})
 
 
-def _runs(array: np.ndarray) -> Iterator[np.ndarray]:
-    """The first value of each run in each plane, which are far fewer to sort than the voxels."""
+def _segment_names(file: _LabelFile) -> list[Mapping[int, str] | None]:
+    """For each of a segmentation's arrays, the name of each value. Before 2019 Slicer gave each segment an array."""
+    names: list[dict[int, str]] = [{} for _ in file.arrays if file.fields]
+    for key, name in file.fields.items():
+        if match := re.fullmatch(r"(Segment(\d+))_Name", key):
+            layer = file.fields.get(f"{match[1]}_Layer", match[2])
+            value = file.fields.get(f"{match[1]}_LabelValue", "1")
+            if not (layer.isdecimal() and value.isdecimal() and int(layer) < len(names)):
+                raise InputError(f"{file.name} has a damaged entry for the segment {name!r}")
+            names[int(layer)][int(value)] = name
+    return [*names]
+
+
+def _classes(array: np.ndarray, names: Mapping[int, str] | None, file_name: str) -> dict[int, int]:
+    """The class of each value that an array holds."""
+    used = sorted(_values_in(array) - {0})
+    known = {*Layer, FIBROGLANDULAR} if names is None else set(names)
+    if strays := [value for value in used if value not in known]:
+        meaning = "use 1 fat, 2 parenchyma, 3 muscle, 4 chest wall" if names is None else "they have no name"
+        raise InputError(f"{file_name} holds the values {', '.join(f'{v:g}' for v in strays[:6])}; {meaning}")
+    classes = {int(value): _class_of(names[int(value)]) if names else int(value) for value in used}
+    if unknown := [repr(names[value]) for value, kind in classes.items() if names and kind is None]:
+        raise InputError(f"{file_name} has labels called {', '.join(unknown)}; {_HINT}")
+    return {value: kind or 0 for value, kind in classes.items()}
+
+
+def _values_in(array: np.ndarray) -> set[float]:
+    """From the first value of each run, since those are far fewer to sort than the voxels."""
+    values: set[float] = set()
     for plane in array.reshape(len(array), -1):
-        yield np.append(plane[1:][plane[1:] != plane[:-1]], plane[0])
+        values.update(np.unique(np.append(plane[1:][plane[1:] != plane[:-1]], plane[0])).tolist())
+    return values
 
 
 def _class_of(name: str) -> int | None:
@@ -75,73 +135,23 @@ def _class_of(name: str) -> int | None:
     return next((kind for kind, pattern in _NAMES.items() if re.fullmatch(pattern, words)), None)
 
 
-def _header(file: Path) -> sitk.ImageFileReader | None:
-    """Of a NRRD file that Slicer would open as a segmentation."""
-    reader = sitk.ImageFileReader()
-    reader.SetImageIO("NrrdImageIO")
-    reader.SetFileName(str(file))
-    try:
-        reader.ReadImageInformation()
-    except RuntimeError:
-        return None
-    return reader if reader.HasMetaDataKey("Segment0_Name") else None
-
-
-def _segment_names(file: Path, layer_count: int) -> list[dict[int, str]]:
-    """For each of a segmentation's layers, the name of each value. Before 2019 Slicer gave each segment a layer."""
-    header = _header(file)
-    if header is None:
-        return []
-    fields: dict[str, str] = {key: header.GetMetaData(key) for key in header.GetMetaDataKeys()}
-    names: list[dict[int, str]] = [{} for _ in range(layer_count)]
-    for key, name in fields.items():
-        if match := re.fullmatch(r"(Segment(\d+))_Name", key):
-            layer, value = fields.get(f"{match[1]}_Layer", match[2]), fields.get(f"{match[1]}_LabelValue", "1")
-            if not (layer.isdecimal() and value.isdecimal() and int(layer) < layer_count):
-                raise InputError(f"{file.name} has a damaged entry for the segment {name!r}")
-            names[int(layer)][int(value)] = name
-    return names
-
-
-def _decoded(file: Path) -> tuple[list[np.ndarray], FileGrid]:
-    """A file's arrays: one, or several where Slicer has stored overlapping segments."""
-    header = _header(file)
-    try:
-        if header is None or header.GetNumberOfComponents() == 1:
-            decoded = decode(file)
-            return [decoded.array], decoded.grid
-        image = header.Execute()
-    except InputError as error:
-        raise InputError(f"{file.name}: {error}") from error
-    except RuntimeError as error:
-        raise InputError(f"{file.name}: the file is cut off or damaged") from error
-    grid = FileGrid(image.GetSize(), image.GetSpacing(), image.GetOrigin(), image.GetDirection())
-    return list(np.moveaxis(sitk.GetArrayFromImage(image), -1, 0)), grid
-
-
-def _on_grid(array: np.ndarray, own: FileGrid, scans: FileGrid, file: Path) -> np.ndarray:
+def _on_grid(array: np.ndarray, file: _LabelFile, grid: FileGrid) -> np.ndarray:
     """Follow the headers, as Slicer would. It may crop a segmentation, and other tools reorder or resize a map."""
-    (own_size, own_affine), (size, affine) = placement(own), placement(scans)
-    to_scan = np.linalg.solve(affine, own_affine)
-    corners = np.sort(to_scan[:3] @ [*([-0.5, n - 0.5] for n in own_size), [1, 1]]) + 0.5
-    is_same_space = np.allclose(corners, np.c_[(0, 0, 0), size], atol=1)
-    is_unplaced = any(set(grid.spacing) == {1} and not any(grid.origin) for grid in (own, scans))
-    is_segmentation = _header(file) is not None
+    own_size = (*file.grid.size, 1)[:3]
+    size = (*grid.size, 1)[:3]
+    to_scan = np.linalg.solve(grid.affine, file.grid.affine)
+    # The map's first and last edge along each of the scan's axes, in the scan's voxels.
+    edges = np.sort(to_scan[:3] @ [*([-0.5, n - 0.5] for n in own_size), [1, 1]]) + 0.5
+    is_same_space = np.allclose(edges, np.c_[(0, 0, 0), size], atol=1)
+    is_unplaced = any(set(each.spacing) == {1} and not any(each.origin) for each in (file.grid, grid))
     if own_size == size and (np.allclose(to_scan, np.eye(4), atol=0.02) or (is_unplaced and not is_same_space)):
-        return array.reshape(scans.size[::-1])
-    is_inside = (corners[:, 0] > -1).all() and (corners[:, 1] < np.add(size, 1)).all()
-    if not (is_same_space or (is_segmentation and is_inside)):
-        sizes = (" x ".join(map(str, grid.size)) for grid in (own, scans))
-        raise InputError(
-            "{} ({}) does not lie where its scan ({}) does; compare their headers".format(file.name, *sizes)
-        )
+        return array.reshape(grid.size[::-1])
+    is_inside = (edges[:, 0] > -1).all() and (edges[:, 1] < np.add(size, 1)).all()
+    if not (is_same_space or (file.fields and is_inside)):
+        own_text, text = (" x ".join(map(str, each.size)) for each in (file.grid, grid))
+        raise InputError(f"{file.name} ({own_text}) does not lie where its scan ({text}) does; compare their headers")
     to_own = np.linalg.inv(to_scan)
     mapping = sitk.AffineTransform(to_own[:3, :3].ravel().tolist(), to_own[:3, 3].tolist())
     image = sitk.GetImageFromArray(array.reshape(own_size[::-1]))
     moved = sitk.Resample(image, size, mapping, sitk.sitkNearestNeighbor)
-    return sitk.GetArrayFromImage(moved).reshape(scans.size[::-1])
-
-
-def placement(grid: FileGrid) -> tuple[tuple[int, ...], np.ndarray]:
-    """The size in 3D, and the matrix from indices to space."""
-    return (*grid.size, 1)[:3], grid.affine
+    return sitk.GetArrayFromImage(moved).reshape(grid.size[::-1])

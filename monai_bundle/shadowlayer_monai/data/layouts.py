@@ -95,6 +95,8 @@ def _case_folders(root: Path) -> Iterator[CaseFiles]:
     """The root itself, the folders in it, and those one level down, where the upper folder is the patient."""
     for folder in (root, *sorted([*root.glob("[!.]*/"), *root.glob("[!.]*/[!.]*/")])):
         parts = folder.relative_to(root).parts or (root.resolve().name,)
+        if any((parent / RESULT_FILE).exists() for parent in folder.parents[: len(folder.relative_to(root).parts)]):
+            continue  # A result's folder keeps its earlier states.
         if any(files := _files_of_case(folder)):
             scan, layers, gland, excluded = files
             patient = parts[0] if len(parts) > 1 else None

@@ -1,48 +1,95 @@
-"""Which cases are of one patient, and dealing patients into folds."""
+"""Which cases are of one patient, and splitting patients into folds. A patient is never guessed from a name."""
 
-import re
 import zlib
 from collections.abc import Sequence
 
-from shadowlayer.errors import InputError, OptionError
+from shadowlayer.cohort.user_tables import some_of
+from shadowlayer.errors import InputError, Option, OptionError
 from shadowlayer_monai.data.case_files import CaseFiles
 
 LEAVE_ONE_OUT = "loo"
-_SIDE = re.compile("left|right|l|r")
-_VIEW = re.compile("[lr]?(ap|med(ial)?|lat(eral)?|sup(erior)?|inf(erior)?|uoq)|view|slice|frame|sweep")
+"""In place of a number of folds: one fold for each patient."""
 
 
 def patient_of(case: CaseFiles) -> str:
-    """As stated, or else the case's name up to its first word for a side or a view: p7_LAP and p7_RMED are p7."""
-    if case.patient:
-        return case.patient.casefold()
-    kept: list[str] = []
-    for word in re.findall(r"[^\W\d_]+|\d+", case.name.casefold()):
-        is_view, is_side = _VIEW.fullmatch(word), _SIDE.fullmatch(word)
-        # In breast_left_7 the patient's number is still to come.
-        if (is_view and kept) or (is_side and any(map(str.isdecimal, kept))):
-            break
-        if not (is_view or is_side):
-            kept.append(word)
-    return "-".join(kept) or case.name
+    """Give the key by which cases are grouped. Before a split is scored, call `require_patients`.
+
+    Args:
+        case: The case.
+
+    Returns:
+        Its patient in lower case or, where none is stated, its own name.
+    """
+    return (case.patient or case.name).casefold()
 
 
-def assign_folds(cases: Sequence[CaseFiles], folds: int | str) -> list[int]:
-    """Each case's fold: as stated, or else with the patients dealt evenly, in an order that their names fix."""
+def require_patients(cases: Sequence[CaseFiles]) -> None:
+    """Refuse to score a split that may have one patient on both sides.
+
+    Args:
+        cases: Those that are trained on and those that are scored.
+
+    Raises:
+        InputError: Nothing states the patient of one of them.
+    """
+    if unknown := [case.name for case in cases if not case.patient]:
+        raise InputError(
+            f"nothing states the patient of {some_of(unknown)}, so one patient might be both trained on and scored; "
+            "put a cases.csv with the columns name and patient beside the data or, if no two cases are of one "
+            "patient, give ",
+            Option("one_case_per_patient", "True"),
+        )
+
+
+def shuffle_key(patient: str) -> tuple[int, str]:
+    """Order patients at random, but alike in every run.
+
+    Args:
+        patient: The patient's name or key.
+
+    Returns:
+        A key to sort by.
+    """
+    return zlib.crc32(patient.encode(errors="replace")), patient
+
+
+def assign_folds(cases: Sequence[CaseFiles], folds: int | str, *, as_spelt: bool = False) -> list[int]:
+    """Give each case a fold, so that each patient lies in one.
+
+    Args:
+        cases: The cases. If they state their folds, those are kept, unless one patient is left out at a time.
+        folds: How many folds to share the patients among evenly, or `LEAVE_ONE_OUT`.
+        as_spelt: Whether patients are shuffled by their names as spelt, not in lower case. Shadow models have been
+            trained on such folds, and other ones would put their training images among the held-out ones.
+
+    Returns:
+        Each case's fold.
+
+    Raises:
+        OptionError: `folds` is neither.
+        InputError: Only some cases state a fold, or the stated folds split a patient.
+
+    Example:
+        >>> assign_folds([CaseFiles(name, None, None, patient=name[0]) for name in ("a1", "b1", "a2")], 5)
+        [1, 0, 1]
+    """
     if folds != LEAVE_ONE_OUT and not (isinstance(folds, int) and folds > 1):
-        raise OptionError(f"folds takes a number from 2 up, or {LEAVE_ONE_OUT} to leave one patient out, not {folds!r}")
-    patients = [patient_of(case) for case in cases]
+        raise OptionError(
+            Option("folds"), f" takes a number from 2 up, or {LEAVE_ONE_OUT} to leave one patient out, not {folds!r}"
+        )
     if folds != LEAVE_ONE_OUT and any(case.fold is not None for case in cases):
-        return _stated(cases, patients)
-    order = sorted(set(patients), key=lambda patient: (zlib.crc32(patient.encode(errors="replace")), patient))
-    return [order.index(patient) % (folds if isinstance(folds, int) else len(order)) for patient in patients]
+        return _stated_folds(cases)
+    spellings = {patient_of(case): case.patient or case.name for case in cases}
+    patients = sorted(spellings, key=lambda patient: shuffle_key(spellings[patient] if as_spelt else patient))
+    count = folds if isinstance(folds, int) else len(patients)
+    fold_of = {patient: index % count for index, patient in enumerate(patients)}
+    return [fold_of[patient_of(case)] for case in cases]
 
 
-def _stated(cases: Sequence[CaseFiles], patients: Sequence[str]) -> list[int]:
+def _stated_folds(cases: Sequence[CaseFiles]) -> list[int]:
     if missing := [case.name for case in cases if case.fold is None]:
-        raise InputError(f"give a fold for every case or for none; there is none for {', '.join(missing)}")
-    folds = [case.fold or 0 for case in cases]
-    last = dict(zip(patients, folds, strict=True))
-    if split := {name for name, fold in zip(patients, folds, strict=True) if last[name] != fold}:
-        raise InputError(f"these patients lie in more than one fold: {', '.join(sorted(split))}")
-    return folds
+        raise InputError(f"give a fold for every case or for none; there is none for {some_of(missing)}")
+    fold_of = {patient_of(case): case.fold for case in cases}
+    if split := {case.patient or case.name for case in cases if case.fold != fold_of[patient_of(case)]}:
+        raise InputError(f"these patients lie in more than one fold: {some_of(sorted(split))}")
+    return [case.fold or 0 for case in cases]

@@ -87,13 +87,12 @@ def _unknown_where(excluded: np.ndarray, gland: np.ndarray) -> np.ndarray:
     return np.where(excluded, np.uint8(UNLABELLED), gland)
 
 
-def boundaries_of(labels: np.ndarray, *, row_mm: float, is_complete: bool = False) -> np.ndarray:
+def boundaries_of(labels: np.ndarray, *, row_mm: float) -> np.ndarray:
     """Find the depth of each boundary in a label map.
 
     Args:
         labels: (sweep, depth, lateral), as in `GroundTruth`.
         row_mm: The height of a voxel.
-        is_complete: Whether a scan line that begins with a deeper layer truly has none of those above it.
 
     Returns:
         (3, sweep, lateral) in mm: NaN where hidden or unlabelled, infinite where the labels end above it.
@@ -110,7 +109,7 @@ def boundaries_of(labels: np.ndarray, *, row_mm: float, is_complete: bool = Fals
             row = (frame > boundary).argmax(axis=0)
             beneath = frame[row, lines]
             above = frame[row - 1, lines]
-            has_upper_side = (row > top) | (top == 0) | is_complete
+            has_upper_side = (row > top) | (top == 0)
             has_lower_side = (beneath != UNLABELLED) | (above == boundary)
             depth_mm = np.where(has_upper_side & has_lower_side, row * row_mm, np.nan)
             depths[boundary - 1, index] = np.where(beneath > boundary, depth_mm, np.inf)
@@ -118,16 +117,15 @@ def boundaries_of(labels: np.ndarray, *, row_mm: float, is_complete: bool = Fals
     return depths
 
 
-def skin_of(labels: np.ndarray, *, row_mm: float, is_complete: bool = False) -> np.ndarray:
+def skin_of(labels: np.ndarray, *, row_mm: float) -> np.ndarray:
     """Find the depth at which the labels begin.
 
     Args:
         labels: (sweep, depth, lateral), as in `GroundTruth`.
         row_mm: The height of a voxel.
-        is_complete: As for `boundaries_of`. If not, labels that begin with a deeper layer do not show the skin.
 
     Returns:
-        (sweep, lateral) in mm, and NaN where it is unknown.
+        (sweep, lateral) in mm, and NaN where there are none, or where they begin further down with a deeper layer.
 
     Example:
         >>> skin_of(np.array([[[0, 0, 0], [1, 3, 0]]]), row_mm=2).tolist()
@@ -135,5 +133,5 @@ def skin_of(labels: np.ndarray, *, row_mm: float, is_complete: bool = False) -> 
     """
     top = np.stack([(frame > 0).argmax(axis=0) for frame in labels])
     first = np.take_along_axis(labels, top[:, None], axis=1)[:, 0]
-    is_known = (first > 0) & (first != UNLABELLED) & ((first == Layer.FAT) | (top == 0) | is_complete)
+    is_known = (first > 0) & (first != UNLABELLED) & ((first == Layer.FAT) | (top == 0))
     return np.where(is_known, top * row_mm, np.nan).astype(np.float32)

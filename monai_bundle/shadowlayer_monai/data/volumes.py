@@ -9,15 +9,13 @@ from shadowlayer.inference.grid import prepare
 from shadowlayer.inference.views import read_views
 from shadowlayer.networks import Networks
 from shadowlayer.resampling import resize_plane, resize_volume
-from shadowlayer_monai.data.cache import CachedCase
-from shadowlayer_monai.data.cache import cached as cached
+from shadowlayer_monai.data.cache import CachedCase, cached
 from shadowlayer_monai.data.case_files import CaseFiles
 from shadowlayer_monai.data.cases import UNKNOWN_GLAND, Case
 from shadowlayer_monai.data.datasets import list_labelled
 from shadowlayer_monai.data.partial_labels import TOLERANCE_MM, UNLABELLED
 from shadowlayer_monai.data.tracings import Tracing
-from shadowlayer_monai.data.truth import boundaries_of as boundaries_of
-from shadowlayer_monai.data.truth import read_truth, skin_of
+from shadowlayer_monai.data.truth import boundaries_of, read_truth, skin_of
 
 _WHOLE_VOLUME_SHARE = 0.6  # With more of its scan lines known, any slice of a volume is worth drawing. Set by eye.
 
@@ -90,7 +88,7 @@ def _prepared(source: CaseFiles) -> Case:
         smooth = resize_plane(depth_mm, shape[::2])
         return np.where(np.isfinite(smooth), smooth, depth_mm[np.ix_(frames, lines)])
 
-    boundaries_mm = boundaries_of(truth.labels, row_mm=row_mm, is_complete=source.is_complete)
+    boundaries_mm = boundaries_of(truth.labels, row_mm=row_mm)
     if source.is_complete:
         boundaries_mm[np.isinf(boundaries_mm) & _ends_early(truth.labels, truth.scan.voxels, row_mm)] = np.nan
     if truth.fibroglandular is None:
@@ -105,7 +103,7 @@ def _prepared(source: CaseFiles) -> Case:
         boundaries_mm=np.stack([on_working_grid(depth_mm) for depth_mm in boundaries_mm]),
         contact=np.where(known, truth.labels.any(axis=1), np.nan)[np.ix_(frames, lines)].astype(np.float32),
         fibroglandular=np.where(unknown > 0, np.uint8(UNKNOWN_GLAND), share),
-        skin_mm=on_working_grid(skin_of(truth.labels, row_mm=row_mm, is_complete=source.is_complete)),
+        skin_mm=on_working_grid(skin_of(truth.labels, row_mm=row_mm)),
     )
 
 
@@ -113,7 +111,7 @@ def _ends_early(labels: np.ndarray, voxels: np.ndarray, row_mm: float) -> np.nda
     """The scan lines whose labels end above the image's bottom, as on an implant, which hides the deeper boundaries."""
     is_lit = voxels.max(axis=(0, 2)) > voxels.min()
     bottom = len(is_lit) - int(is_lit[::-1].argmax())  # Black padding is no part of the image.
-    return ~labels[:, max(0, bottom - 1 - round(TOLERANCE_MM / row_mm)) :].any(axis=1)
+    return labels[:, max(0, bottom - 1 - round(TOLERANCE_MM / row_mm)) :].max(axis=1) == 0
 
 
 def _nearest(labelled_share: np.ndarray, count: int) -> np.ndarray:

@@ -1,6 +1,6 @@
-"""Eqs. 3 to 14, and the losses of the supervised U-Net and of the shipped model.
+"""Eqs. 3 to 14 of Yasutomi et al., Applied Sciences 11:1127 (2021), and the losses of the other shadow networks.
 
-Maps are (batch, 1, H, W). A target holds, for each sample:
+Maps are (batch, 1, height, width), from 0 to 1. A target holds, for each sample:
 
     image      the input, after any synthetic shadow (Eq. 4)
     synthetic  that shadow; all 1 where none was injected
@@ -14,6 +14,15 @@ from collections.abc import Mapping
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
+from typing_extensions import override
+
+# Of `ShadowNetLoss`. All set by eye.
+_RECONSTRUCTION_WEIGHT = 10
+_INJECTED_TRANSMISSION = 0.98  # Under this, a pixel lies in a synthetic shadow.
+_SHADOW_TRANSMISSION = 0.55  # Under this, a synthetic shadow must be detected.
+_CLEAR_TRANSMISSION = 0.8  # Above this, it must not be. Between the two, nothing is asked.
+_INJECTED_SMOOTHING = 1000  # Pixels, so that a few injected ones do not rule a batch.
+_DICE_SMOOTHING = 0.003  # As a share of the frame.
 
 
 def _per_sample(values: Tensor) -> Tensor:
@@ -21,49 +30,84 @@ def _per_sample(values: Tensor) -> Tensor:
 
 
 def reconstruction_loss(image: Tensor, shadow: Tensor, clean: Tensor) -> Tensor:
-    """Eq. 3, of the product in Eq. 1."""
+    """Apply Eq. 3 to the product in Eq. 1.
+
+    Args:
+        image: The network's input.
+        shadow: The estimated transmission.
+        clean: The estimated image without shadows.
+
+    Returns:
+        (batch,), the mean squared error.
+    """
     return _per_sample((shadow * clean - image) ** 2)
 
 
 def synthetic_loss(synthetic: Tensor, shadow: Tensor) -> Tensor:
-    """Eq. 5. Outside the synthetic shadow there may be real ones, so nothing is asked there."""
+    """Apply Eq. 5. Outside the synthetic shadow there may be real ones, so nothing is asked there.
+
+    Args:
+        synthetic: The injected shadow.
+        shadow: The estimated transmission.
+
+    Returns:
+        (batch,), the mean squared error, with 0 for the pixels outside.
+    """
     return _per_sample((synthetic != 1) * (shadow - synthetic) ** 2)
 
 
 def whiteness_loss(shadow: Tensor) -> Tensor:
-    """Eq. 6."""
+    """Apply Eq. 6, which favours no shadow.
+
+    Args:
+        shadow: The estimated transmission.
+
+    Returns:
+        (batch,), its mean distance from 1.
+    """
     return _per_sample((shadow - 1).abs())
 
 
 def label_loss(label: Tensor, shadow: Tensor) -> Tensor:
-    """Eq. 12."""
+    """Apply Eq. 12.
+
+    Args:
+        label: The transmission that an outline implies.
+        shadow: The estimated transmission.
+
+    Returns:
+        (batch,), the mean squared error.
+    """
     return _per_sample((shadow - label) ** 2)
 
 
 class PaperLoss(nn.Module):
     """Eq. 14: the batch's mean of Eq. 7 for unlabelled samples and Eq. 13 for labelled ones.
 
-    As in the paper, the reconstruction weighs 1, and Eqs. 5 and 12 share one weight.
+    Args:
+        shadow_weight: Of Eqs. 5 and 12. As in the paper, they share one weight, and the reconstruction weighs 1.
+        whiteness_weight: Of Eq. 6.
     """
 
     def __init__(self, shadow_weight: float, whiteness_weight: float) -> None:
         super().__init__()
-        self.shadow_weight, self.whiteness_weight = shadow_weight, whiteness_weight
+        self.shadow_weight = shadow_weight
+        self.whiteness_weight = whiteness_weight
 
+    @override
     def forward(self, logits: Mapping[str, Tensor], target: Mapping[str, Tensor]) -> Tensor:
-        shadow, clean = logits["shadow"].sigmoid(), logits["clean"].sigmoid()
-        unlabelled = self.shadow_weight * synthetic_loss(
-            target["synthetic"], shadow
-        ) + self.whiteness_weight * whiteness_loss(shadow)
+        shadow = logits["shadow"].sigmoid()
+        reconstruction = reconstruction_loss(target["image"], shadow, logits["clean"].sigmoid())
+        unlabelled = self.shadow_weight * synthetic_loss(target["synthetic"], shadow)
+        unlabelled = unlabelled + self.whiteness_weight * whiteness_loss(shadow)
         labelled = self.shadow_weight * label_loss(target["label"], shadow)
-        return (
-            reconstruction_loss(target["image"], shadow, clean) + torch.where(target["labelled"], labelled, unlabelled)
-        ).mean()
+        return (reconstruction + torch.where(target["labelled"], labelled, unlabelled)).mean()
 
 
 class SupervisedLoss(nn.Module):
     """Pixel-wise cross-entropy, for the U-Net that the paper compares with."""
 
+    @override
     def forward(self, logits: Mapping[str, Tensor], target: Mapping[str, Tensor]) -> Tensor:
         return functional.binary_cross_entropy_with_logits(logits["shadow"], 1 - target["mask"])
 
@@ -73,33 +117,45 @@ class ShadowNetLoss(nn.Module):
 
     Its target also holds `lit`, where the frame was bright enough for a synthetic shadow to show, and `clean`, the
     frame before that shadow with its real ones divided out.
+
+    Args:
+        shadow_weight: Of the transmission where its label comes from an outline, and so is only a guess.
+        injected_weight: Of the transmission in synthetic shadows, where it is known exactly.
     """
 
     def __init__(self, shadow_weight: float = 4.0, injected_weight: float = 5.0) -> None:
         super().__init__()
-        self.shadow_weight, self.injected_weight = shadow_weight, injected_weight
+        self.shadow_weight = shadow_weight
+        self.injected_weight = injected_weight
 
+    @override
     def forward(self, logits: Mapping[str, Tensor], target: Mapping[str, Tensor]) -> Tensor:
-        shadow, synthetic, real = logits["shadow"].sigmoid(), target["synthetic"], target["mask"] > 0.5
-        injected, labelled = synthetic < 0.98, target["labelled"][:, None, None, None]
-        known = torch.where(injected, target["lit"] | real, labelled)
-        # In an outlined shadow the level is only a guess, while in an injected one it is exact.
-        error = shadow - target["label"] * synthetic
-        exact = known & injected & ~real
-        level = ((known & ~exact) * (2 * error**2 + 0.15 * error.abs())).mean()
-        injected_level = (exact * error.abs()).sum() / (exact.sum() + 1000)
-        detected = (real | (synthetic < 0.65)).float()
-        clear_cut = known & (real | (synthetic < 0.55) | (synthetic > 0.8))
-        detection = functional.binary_cross_entropy_with_logits(logits["detection"], detected, clear_cut.float())
-        found, wanted = logits["detection"].sigmoid() * clear_cut, detected * clear_cut
-        overlap = (2 * _per_sample(found * wanted) + 0.003) / (_per_sample(found + wanted) + 0.003)
+        shadow = logits["shadow"].sigmoid()
         clean = logits["clean"].sigmoid()
+        outlined = target["mask"] > 0.5
+        injected = target["synthetic"] < _INJECTED_TRANSMISSION
+        known = torch.where(injected, target["lit"] | outlined, target["labelled"][:, None, None, None])
+        exact = known & injected & ~outlined
+
+        error = shadow - target["label"] * target["synthetic"]
+        level = ((known & ~exact) * (2 * error**2 + 0.15 * error.abs())).mean()
+        injected_level = (exact * error.abs()).sum() / (exact.sum() + _INJECTED_SMOOTHING)
         reconstruction = reconstruction_loss(target["image"], shadow.detach(), clean).mean()
         reconstruction += (known * (clean - target["clean"]) ** 2).mean()
         return (
-            10 * reconstruction
+            _RECONSTRUCTION_WEIGHT * reconstruction
             + self.shadow_weight * level
             + self.injected_weight * injected_level
-            + detection
-            + ((1 - overlap) * target["labelled"]).mean()
+            + _detection_loss(logits["detection"], target, outlined, known)
         )
+
+
+def _detection_loss(logits: Tensor, target: Mapping[str, Tensor], outlined: Tensor, known: Tensor) -> Tensor:
+    """Cross-entropy and, for labelled frames, the Dice loss, over the pixels that clearly are shadow or are not."""
+    is_shadow = outlined | (target["synthetic"] < _SHADOW_TRANSMISSION)
+    counted = known & (is_shadow | (target["synthetic"] > _CLEAR_TRANSMISSION))
+    cross_entropy = functional.binary_cross_entropy_with_logits(logits, is_shadow.float(), counted.float())
+    found = logits.sigmoid() * counted
+    wanted = is_shadow & counted
+    dice = (2 * _per_sample(found * wanted) + _DICE_SMOOTHING) / (_per_sample(found + wanted) + _DICE_SMOOTHING)
+    return cross_entropy + ((1 - dice) * target["labelled"]).mean()

@@ -1,70 +1,71 @@
-"""From frames to training samples. `losses` describes their fields."""
+"""The first transform of shadow training, which draws a frame, and the frames of validation."""
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 import torch
-from monai.transforms import Randomizable, Transform
-from PIL import Image
+from monai.transforms import MapTransform, Randomizable
 
+from shadowlayer.resampling import resize_plane
 from shadowlayer.shadows.frames import FRAME_SIZE
-from shadowlayer_monai.data.shadow_frames import KEPT_SIZE, Frame, having_labels
-from shadowlayer_monai.transforms.shadow_labels import constant_label
-from shadowlayer_monai.transforms.shadow_synthesis import RandSyntheticShadow
+from shadowlayer_monai.data.shadow_frames import Frame
+from shadowlayer_monai.transforms.shadow_synthesis import RandSyntheticShadowd
+
+_STAND_IN_TRANSMISSION = 0.75  # A synthetic shadow counts as outlined where it is darker than this. Set by eye.
 
 
-def oversampled(frames: Sequence[Frame], *, labelled_only: bool = False) -> list[Frame]:
-    """The paper's mix: the labelled frames, repeated floor(unlabelled / labelled) times, beside the unlabelled."""
-    labelled, unlabelled = having_labels(frames, True), [] if labelled_only else having_labels(frames, False)
-    return unlabelled + labelled * max(1, len(unlabelled) // max(1, len(labelled)))
+class RandFramed(Randomizable, MapTransform):
+    """Draws a frame. It also adds `labelled`, and a `seed` for the transforms of the frame's batch.
+
+    Args:
+        keys: Where to put the image and its mask, each (1, height, width) from 0 to 1. An unlabelled mask is all 0.
+        sources: Frames by the name of their source. Empty sources are left out.
+        shares: How often each source is drawn from. By default every frame is as likely as any other.
+    """
+
+    def __init__(
+        self, keys: Sequence[str], sources: Mapping[str, Sequence[Frame]], shares: Mapping[str, float] | None = None
+    ) -> None:
+        MapTransform.__init__(self, keys)
+        self.frames = [frame for frames in sources.values() for frame in frames]
+        weights = [shares[name] / len(frames) if shares else 1 for name, frames in sources.items() for _ in frames]
+        self.cumulative_weights = np.cumsum(weights, dtype=float)
+
+    def __call__(self, data: Mapping[Hashable, Any]) -> dict[Hashable, Any]:
+        """Draw one frame.
+
+        Args:
+            data: Usually empty.
+
+        Returns:
+            A copy with the frame.
+        """
+        frame = self.frames[np.searchsorted(self.cumulative_weights, self.R.uniform(0, self.cumulative_weights[-1]))]
+        planes = (frame["image"], frame.get("mask", np.zeros_like(frame["image"])))
+        maps = {key: torch.tensor(plane[None]) / 255 for key, plane in zip(self.keys, planes, strict=True)}
+        return {**data, **maps, "labelled": "mask" in frame, "seed": self.R.randint(2**31)}
 
 
-def cropped(rng: np.random.RandomState, frame: Frame, smallest: float) -> tuple[np.ndarray, np.ndarray]:
-    """A random crop at 128 x 128, mirrored half of the time: the image from 0 to 1, and where it is shadowed."""
-    size = KEPT_SIZE * np.minimum(rng.uniform(smallest, 1.1, 2), 1)
-    corner = rng.uniform(0, 1, 2) * (KEPT_SIZE - size)
-    box, step = (*corner, *np.minimum(corner + size, KEPT_SIZE)), rng.choice([1, -1])
-    image, mask = (
-        np.asarray(Image.fromarray(plane).resize((FRAME_SIZE, FRAME_SIZE), Image.Resampling.BILINEAR, box))[:, ::step]
-        for plane in (frame.image, np.zeros_like(frame.image) if frame.mask is None else frame.mask)
-    )
-    return image / np.float32(255), mask > 127
+def validation_samples(frames: Sequence[Frame], shadow: RandSyntheticShadowd) -> list[dict[str, torch.Tensor]]:
+    """Make the items that choose the epoch and the threshold.
 
+    Args:
+        frames: The frames of the validation folds.
+        shadow: If no frame has an outlined shadow, this casts seeded ones that stand in.
 
-def as_sample(image: np.ndarray, *, labelled: bool, **maps: np.ndarray) -> dict[str, Any]:
-    label = {
-        name: torch.from_numpy(np.ascontiguousarray(plane))[None] for name, plane in {"image": image, **maps}.items()
-    }
-    return {"image": label["image"], "label": {**label, "labelled": torch.tensor(labelled)}}
+    Returns:
+        For each frame that has a shadow, its `image`, (1, 128, 128) from 0 to 1, and its `label`, (128, 128) and
+        True in the shadow.
+    """
 
+    def resized(plane: np.ndarray) -> torch.Tensor:
+        return torch.tensor(resize_plane(plane, (FRAME_SIZE, FRAME_SIZE)))[None] / 255
 
-class RandPaperSample(Randomizable, Transform):
-    """A random crop of a random frame: with Algorithm 1's label if it has an outline, else with a synthetic shadow."""
-
-    def __init__(self, frames: Sequence[Frame], shadow: RandSyntheticShadow) -> None:
-        self.frames, self.shadow = frames, shadow
-
-    def __call__(self, data: Any = None) -> dict[str, Any]:
-        frame = self.frames[self.R.randint(len(self.frames))]
-        image, mask = cropped(self.R, frame, smallest=0.75)
-        label, synthetic, self.shadow.R = constant_label(image, mask), np.ones_like(image), self.R
-        if frame.mask is None:
-            image, synthetic = self.shadow(image)
-        return as_sample(
-            image, labelled=frame.mask is not None, synthetic=synthetic, label=label, mask=mask.astype(np.float32)
-        )
-
-
-def validation_samples(frames: Sequence[Frame], shadow: RandSyntheticShadow) -> list[dict[str, Any]]:
-    """The frames that have an outlined shadow. If none has, seeded synthetic shadows stand in for outlines."""
-    rng = shadow.set_random_state(0).R
-    outlined = [frame for frame in frames if frame.mask is not None and frame.mask.any()]
-    pairs = [cropped(rng, frame, smallest=1.0) for frame in outlined or frames]
-    if not outlined:
-        pairs = [(image, synthetic < 0.75) for image, synthetic in (shadow(image) for image, _ in pairs)]
-    return [
-        {"image": torch.from_numpy(image.copy())[None], "label": torch.from_numpy(mask.copy())}
-        for image, mask in pairs
-        if mask.any()
-    ]
+    pairs = [(resized(frame["image"]), resized(frame["mask"]) > 0.5) for frame in frames if np.any(frame.get("mask"))]
+    if frames and not pairs:
+        images = torch.stack([resized(frame["image"]) for frame in frames])
+        shadow.set_random_state(0)
+        batch = shadow({"image": images, "labelled": torch.zeros(len(images), dtype=torch.bool)})
+        pairs = list(zip(batch["image"], batch["synthetic"] < _STAND_IN_TRANSMISSION, strict=True))
+    return [{"image": image, "label": mask[0]} for image, mask in pairs if mask.any()]

@@ -1,78 +1,133 @@
-"""Synthetic shadows: maps from 0 to 1 that are exactly 1 outside the shadow."""
+"""Synthetic shadows: maps from 0 to 1 that are exactly 1 outside the shadow.
+
+Lengths are in frame heights. The sectors' ranges follow the authors' 2019 precursor; the others are set by eye.
+"""
 
 import math
 from collections.abc import Sequence
-from typing import Any
 
-import numpy as np
 import torch
-from monai.transforms import Randomizable, Transform
+from monai.config import KeysCollection
+from monai.transforms import MapTransform, Randomizable
 from torch import Tensor
 
-from shadowlayer_monai.transforms.shadow_draws import Draw
+from shadowlayer.errors import Option, OptionError
+from shadowlayer_monai.transforms.shadow_batches import Batch, BatchRandom, local_mean
 
 Number = Tensor | float
 
 
-def _within(distance: Tensor, half_width: Number, soft: Number) -> Tensor:
-    return ((half_width - distance.abs()) / (soft + 1e-6)).clamp(0, 1)
+def _within(distance: Tensor, half_width: Number, edge: Number) -> Tensor:
+    """1 near the middle, falling to 0 over the last `edge` before `half_width`."""
+    return ((half_width - distance.abs()) / (edge + 1e-6)).clamp(0, 1)
 
 
 def annular_sector(y: Tensor, x: Tensor, inner: Number, length: Number, direction: Number, width: Number) -> Tensor:
-    """The share of a full shadow in a sector about the middle of the top edge, with sides softened over a tenth.
+    """Draw a sector about the middle of the top edge, with its sides softened over a tenth of its width.
 
-    Positions and radii are in frame heights; angles are in radians from straight down.
+    Args:
+        y: The pixels' depths, from 0 to 1.
+        x: Their positions across the frame, from 0 to 1.
+        inner: The radius at which it begins.
+        length: How far it reaches from there.
+        direction: Of its middle, in radians from straight down.
+        width: In radians.
+
+    Returns:
+        The share of a full shadow at each pixel.
     """
     radius = torch.hypot(y, x - 0.5)
     sides = _within(torch.atan2(x - 0.5, y) - direction, width / 2, width / 10)
     return sides * ((radius >= inner) & (radius <= inner + length))
 
 
-def _sector(draw: Draw, image: Tensor) -> tuple[Tensor, Tensor]:
-    angles = draw.uniform(-math.pi / 4, math.pi / 4), draw.uniform(0, math.pi / 2)
-    return annular_sector(draw.y, draw.x, draw.uniform(0, 1), draw.uniform(0.2, 1), *angles), image
+def _sector(random: BatchRandom, image: Tensor) -> tuple[Tensor, Tensor]:
+    shade = annular_sector(
+        random.y,
+        random.x,
+        inner=random.uniform(0, 1),
+        length=random.uniform(0.2, 1),
+        direction=random.uniform(-math.pi / 4, math.pi / 4),
+        width=random.uniform(0, math.pi / 2),
+    )
+    return shade, image
 
 
-def _band(draw: Draw, image: Tensor) -> tuple[Tensor, Tensor]:
-    width = draw.uniform(0.04, 0.4)
-    sides = _within(draw.x - draw.uniform(0.05, 0.95), width / 2, width * draw.uniform(0.02, 0.3))
-    return sides * ((draw.y - draw.uniform(-0.1, 0.7)) / draw.uniform(0.01, 0.1)).clamp(0, 1), image
+def _band(random: BatchRandom, image: Tensor) -> tuple[Tensor, Tensor]:
+    width = random.uniform(0.04, 0.4)
+    sides = _within(random.x - random.uniform(0.05, 0.95), width / 2, width * random.uniform(0.02, 0.3))
+    onset = (random.y - random.uniform(-0.1, 0.7)) / random.uniform(0.01, 0.1)
+    return sides * onset.clamp(0, 1), image
 
 
-def _beam(draw: Draw, image: Tensor) -> tuple[Tensor, Tensor]:
-    uniform = draw.uniform
-    height, start, width = uniform(-2, 1.5).exp(), uniform(0.1, 0.7), uniform(0.04, 0.35)
-    across = (draw.x - 0.5) * (height + start) / (height + draw.y) - uniform(-0.35, 0.35)
-    under = draw.y - start - uniform(-0.6, 0.6) * across - uniform(0, 3) * across**2
+def _beam(random: BatchRandom, image: Tensor) -> tuple[Tensor, Tensor]:
+    uniform = random.uniform
+    apex_height = uniform(-2, 1.5).exp()
+    start = uniform(0.1, 0.7)
+    width = uniform(0.04, 0.35)
+    across = (random.x - 0.5) * (apex_height + start) / (apex_height + random.y) - uniform(-0.35, 0.35)
+    under = random.y - start - uniform(-0.6, 0.6) * across - uniform(0, 3) * across**2
     sides = _within(across, width / 2, width * uniform(0.05, 0.35))
-    reflector = draw.chance(0.5) * uniform(0.2, 0.7) * sides * _within(under + 0.015, uniform(0.01, 0.03), 0.01)
-    return sides * (under / uniform(0.02, 0.12)).clamp(0, 1), (image + reflector * (image > 0.02)).clamp(max=1)
+    reflector = random.bernoulli(0.5) * uniform(0.2, 0.7) * sides * _within(under + 0.015, uniform(0.01, 0.03), 0.01)
+    onset = under / uniform(0.02, 0.12)
+    return sides * onset.clamp(0, 1), (image + reflector * (image > 0.02)).clamp(max=1)
 
 
+# Each gives the share of a full shadow, and the image with whatever casts it.
 _SHAPES = {"sector": _sector, "band": _band, "beam": _beam}
 
 
-class RandSyntheticShadow(Randomizable, Transform):
-    """Eq. 4: multiply a (128, 128) image by a random shadow. Returns the new image and the shadow.
+class RandSyntheticShadowd(Randomizable, MapTransform):
+    """Applies Eq. 4 to a batch: multiplies each frame by a random shadow, and adds that shadow as `synthetic`.
 
     Args:
-        shapes: One is drawn each time: the paper's `sector`; a linear probe's `band`; or a `beam`, which starts
+        keys: The image, (batch, 1, 128, 128).
+        shapes: One is drawn for each frame: the paper's `sector`; a linear probe's `band`; or a `beam`, which starts
             softly, at a bright reflector half of the time, and fans out from above the frame to its bottom.
         core: The range of the transmission in the core. Its lower end is the paper's v_min.
+        prob: The probability for an unlabelled frame.
+        labelled_prob: The probability for a labelled frame.
+        soften: Whether to blur the edges by up to a pixel, as shrinking a frame does.
     """
 
-    def __init__(self, shapes: Sequence[str] = ("sector",), core: tuple[float, float] = (0.1, 0.5)) -> None:
-        self.shapes, self.core = shapes, core
+    def __init__(
+        self,
+        keys: KeysCollection = "image",
+        shapes: Sequence[str] = ("sector",),
+        core: tuple[float, float] = (0.1, 0.5),
+        prob: float = 1.0,
+        labelled_prob: float = 0.0,
+        soften: bool = False,
+    ) -> None:
+        MapTransform.__init__(self, keys)
+        if not shapes or not set(shapes) <= set(_SHAPES):
+            raise OptionError(Option("shapes"), f" takes a list of {', '.join(_SHAPES)}, not {shapes!r}")
+        self.shapes = shapes
+        self.core = core
+        self.prob = prob
+        self.labelled_prob = labelled_prob
+        self.soften = soften
 
-    def __call__(self, data: Any) -> tuple[np.ndarray, np.ndarray]:
-        images = torch.tensor(np.ascontiguousarray(data), dtype=torch.float32)[None, None]
-        lit, shadow = self.for_batch(Draw(self.R.randint(2**31), 1, images.device), images)
-        return (lit * shadow)[0, 0].numpy(), shadow[0, 0].numpy()
+    def __call__(self, data: Batch) -> Batch:
+        """Cast the shadows.
 
-    def for_batch(self, draw: Draw, images: Tensor) -> tuple[Tensor, Tensor]:
-        """The images with any reflector but no shadow yet, and a shadow for each; both (batch, 1, 128, 128)."""
-        choice, shares, lit = (draw.uniform(0, 1) * len(self.shapes)).floor(), torch.zeros_like(images), images
+        Args:
+            data: The batch, with `labelled`.
+
+        Returns:
+            A copy with the darker images, and with `synthetic`, which is all 1 for a frame that got no shadow.
+        """
+        (key,) = self.keys
+        image = data[key]
+        random = BatchRandom(self.R.randint(2**31), image)
+        prob = torch.where(data["labelled"], self.labelled_prob, self.prob)[:, None, None, None]
+        choice = torch.where(random.bernoulli(prob), random.uniform(0, len(self.shapes)).floor(), -1)
+        shade = torch.zeros_like(image)
         for index, name in enumerate(self.shapes):
-            share, with_reflector = _SHAPES[name](draw, images)
-            shares, lit = torch.where(choice == index, share, shares), torch.where(choice == index, with_reflector, lit)
-        return lit, 1 - (1 - draw.uniform(*self.core)) * shares
+            shape, with_reflector = _SHAPES[name](random, image)
+            shade = torch.where(choice == index, shape, shade)
+            image = torch.where(choice == index, with_reflector, image)
+        if self.soften:
+            shade = torch.lerp(shade, local_mean(shade, 3), random.uniform(0, 1))
+        synthetic = 1 - (1 - random.uniform(*self.core)) * shade
+        return {**data, key: image * synthetic, "synthetic": synthetic}
