@@ -28,14 +28,17 @@ Case = tuple[str, Scan, np.ndarray]
 def orders(scan: Scan, labels: np.ndarray, work: Path) -> Iterator[Case]:
     assert scan.spacing_mm
     for order, steps in itertools.product(itertools.permutations(range(3)), itertools.product([1, -1], repeat=3)):
-        flips, spacing = tuple(slice(None, None, step) for step in steps), [scan.spacing_mm[axis] for axis in order]
+        flips = tuple(slice(None, None, step) for step in steps)
+        spacing = [scan.spacing_mm[axis] for axis in order]
         path = write_image(work / "a.nrrd", scan.voxels[flips].transpose(order), spacing[::-1])
         yield "48 axis orders and flips", shadowlayer.read(path), labels[flips].transpose(order)
 
 
 def research_files(scan: Scan, labels: np.ndarray, work: Path) -> Iterator[Case]:
     assert scan.spacing_mm
-    voxels, spacing, margins = scan.voxels, scan.spacing_mm[::-1], ((7, 2), (30, 90), (0, 45))
+    voxels = scan.voxels
+    spacing = scan.spacing_mm[::-1]
+    margins = ((7, 2), (30, 90), (0, 45))
     affine = np.diag([*spacing, 1])
     affine[0, 2] = 0.02 * affine[2, 2]
     nibabel.Nifti1Image(voxels.T[..., None], affine).to_filename(work / "sheared.nii.gz")
@@ -80,7 +83,8 @@ def dicom_kinds(scan: Scan, labels: np.ndarray, work: Path) -> Iterator[Case]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seeds", type=int, nargs="+", default=[1000, 1001, 1002])
-    networks, strays = shadowlayer.Networks(), defaultdict(list)
+    networks = shadowlayer.Networks()
+    strays = defaultdict(list)
     for seed in parser.parse_args().seeds:
         phantom = make_phantom(seed, shape=(70, 260, 300), extent_mm=(50.0, 48.0, 120.0)).scan
         plain = shadowlayer.parse(phantom, bundle=networks)
@@ -93,7 +97,7 @@ def main() -> None:
                     expected - (result.measurements.density_percent, result.measurements.breast_volume_ml)
                 )
                 strays[title].append((points, 100 * ml / expected[1], 100 * (result.labels() != labels).mean()))
-    print("| Largest difference | Files | Density, points | Volume, % | Labels, % of voxels |\n" + "|---" * 5 + "|")
+    print("| Largest difference | Files | Density, percentage points | Volume, % | Labels, % of voxels |\n" + "|---" * 5 + "|")
     for title, rows in strays.items():
         print(f"| {title} | {len(rows)} |", *(f"{worst:.2f} |" for worst in np.max(rows, axis=0)))
 

@@ -94,7 +94,7 @@ def _read_fields(path: Path) -> Fields:
         while "elementdatafile" not in fields:
             line = file.readline(_LONGEST_LINE_BYTES).decode(errors="replace").lower()
             if field := _FIELD.match(line):
-                fields[field[1].replace(" ", "")] = field[2].strip()
+                fields.setdefault(field[1].replace(" ", ""), field[2].strip())  # Custom fields come second.
             elif not line.startswith(("nrrd", "#")):
                 break
     return fields

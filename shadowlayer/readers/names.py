@@ -16,7 +16,7 @@ DETACHED = (".nhdr", ".mhd")
 DATA_FILE_FIELD = re.compile(rb"^(data ?file: *|ElementDataFile *= *)(.*?)[ \t\r]*$", re.MULTILINE)
 """The line of such a header that names that file: the field, and then the name."""
 
-_ARCHIVES = (".zip", ".7z", ".rar", ".tar", ".tgz", ".gz")
+_ARCHIVES = (".zip", ".7z", ".rar", ".tar", ".tgz", ".gz", ".bz2", ".xz", ".zst")
 _OTHER_IMAGES = (".bmp", ".gif", ".webp", ".avi", ".mp4", ".mov", ".hdr")
 _LONGEST_NAME_BYTES = 200
 _LONGEST_HEADER_BYTES = 1 << 20

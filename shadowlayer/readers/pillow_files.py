@@ -2,9 +2,10 @@
 
 import warnings
 from pathlib import Path
+from typing import BinaryIO
 
 import numpy as np
-from PIL import ExifTags, Image, ImageSequence
+from PIL import ExifTags, Image, ImageSequence, TiffImagePlugin
 
 from shadowlayer.core.geometry import FileGrid
 from shadowlayer.core.labels import Layer
@@ -32,7 +33,7 @@ def decode_image(path: Path, *, as_labels: bool = False) -> Decoded:
     with (
         warnings.catch_warnings(action="ignore"),
         path.open("rb") as file,
-        Image.open(file, formats=["PNG", "JPEG", "TIFF"]) as image,
+        _open(file) as image,
     ):
         if image.width * image.height > _MAX_PIXELS:
             raise InputError(f"its size, {image.width} x {image.height}, is above the limit of {_MAX_PIXELS:,} pixels")
@@ -57,6 +58,20 @@ def decode_image(path: Path, *, as_labels: bool = False) -> Decoded:
         states_grid=False,
         colour_samples=np.stack(samples) if samples else None,
     )
+
+
+def _open(file: BinaryIO) -> Image.Image:
+    """`Image.open` gives one error for a damaged file and for a sound TIFF that it cannot read."""
+    is_tiff = file.read(4) in TiffImagePlugin.PREFIXES
+    file.seek(0)
+    try:
+        return TiffImagePlugin.TiffImageFile(file) if is_tiff else Image.open(file, formats=["PNG", "JPEG"])
+    except SyntaxError as error:
+        if "unknown pixel mode" in str(error) or isinstance(error.__cause__, KeyError):
+            raise InputError(
+                "its TIFF compression or type of pixel is not supported; save it as PNG or NRRD"
+            ) from error
+        raise
 
 
 def _grey(image: Image.Image) -> np.ndarray:

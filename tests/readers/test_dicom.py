@@ -13,7 +13,7 @@ from pydicom.pixels import convert_color_space
 
 import dicom_files as dicom
 import shadowlayer
-from helpers import read_array
+from helpers import command, read_array
 from shadowlayer.errors import InputError, SpacingError
 from shadowlayer.readers.sources import find_scans
 
@@ -359,3 +359,16 @@ def test_an_unsupported_compression_is_named(scan, tmp_path, syntax, name):
     path.write_bytes(path.read_bytes().replace(uid.HTJ2K.encode(), syntax.encode()))
     with pytest.raises(InputError, match=rf"^its compression, {name}.*, is not supported"):
         shadowlayer.read(path)
+
+
+def test_the_folder_above_a_spread_series_reaches_no_page_and_no_log(scan, tmp_path):
+    paths = dicom.save_frames(scan, tmp_path / "in/Quixote/0001")
+    (tmp_path / "in/Quixote/0002").mkdir()
+    for path in paths[6:]:
+        path.rename(tmp_path / "in/Quixote/0002" / path.name)
+    dicom.save(dicom.sweep(scan, scan.voxels[::-1]), tmp_path / "in/other.dcm")
+    done = command("parse", "in", "-o", "out", cwd=tmp_path)
+    pages = [page.read_text() for page in (tmp_path / "out").rglob("*.html")]
+    assert (done.returncode, len(pages)) == (0, 3)
+    assert "0001" in done.stdout
+    assert "Quixote" not in "".join([done.stdout, done.stderr, *pages])

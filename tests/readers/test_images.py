@@ -1,9 +1,12 @@
+import struct
+
 import numpy as np
 import pytest
 from PIL import Image
 
 import shadowlayer
 from helpers import read_array, write_image
+from shadowlayer.errors import InputError
 
 
 @pytest.fixture
@@ -80,3 +83,15 @@ def test_an_array_with_a_few_nan_pixels_measures_as_its_file_does(phantom, pixel
     clean = shadowlayer.Scan.from_array(pixels[None], phantom.scan.spacing_mm)
     gaps, whole = (shadowlayer.parse(one, bundle=network).measurements.density_percent for one in (scan, clean))
     assert gaps == pytest.approx(whole, abs=1)
+
+
+@pytest.mark.parametrize(("tag", "value"), [(259, 50002), (258, 64)], ids=["JPEG XL", "64 bits"])
+def test_a_sound_tiff_of_an_unsupported_kind_is_not_called_damaged(pixels, tmp_path, tag, value):
+    path = tmp_path / "a.tif"
+    Image.fromarray(pixels).save(path)
+    data = path.read_bytes()
+    entry = struct.pack("<HHI", tag, 3, 1)
+    start = data.index(entry) + len(entry)
+    path.write_bytes(data[:start] + struct.pack("<H", value) + data[start + 2 :])
+    with pytest.raises(InputError, match="compression or type of pixel is not supported"):
+        shadowlayer.read(path)
