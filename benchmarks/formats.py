@@ -97,7 +97,11 @@ def main() -> None:
                     expected - (result.measurements.density_percent, result.measurements.breast_volume_ml)
                 )
                 strays[title].append((points, 100 * ml / expected[1], 100 * (result.labels() != labels).mean()))
-    print("| Largest difference | Files | Density, percentage points | Volume, % | Labels, % of voxels |\n" + "|---" * 5 + "|")
+    print(
+        "| Largest difference | Files | Density, percentage points | Volume, % | Labels, % of voxels |\n"
+        + "|---" * 5
+        + "|"
+    )
     for title, rows in strays.items():
         print(f"| {title} | {len(rows)} |", *(f"{worst:.2f} |" for worst in np.max(rows, axis=0)))
 
