@@ -11,18 +11,45 @@ from shadowlayer.readers.sources import Found, Source
 
 @dataclass(frozen=True)
 class ManifestEntry:
-    """`identity` holds the columns of `cohort.csv` that the user has filled in."""
+    """What the user's table says of one scan.
+
+    Attributes:
+        spacing: In mm, as `read` takes it.
+        identity: The subject, study, side and view that are filled in, by their names in `Acquisition`.
+    """
 
     spacing: tuple[float, ...] | None = None
     identity: dict[str, str] = field(default_factory=dict)
 
     @classmethod
     def of(cls, facts: CaseMetadata) -> "ManifestEntry":
-        texts = {"subject_key": facts.text("patient"), "study_key": facts.text("study"), "view": facts.text("view")}
-        return cls(facts.spacing, {column: text for column, text in {**texts, "side": facts.side}.items() if text})
+        """Take what parsing needs from a row.
+
+        Args:
+            facts: The row.
+
+        Returns:
+            The entry.
+        """
+        identity = {
+            "subject_key": facts.text("patient"),
+            "study_key": facts.text("study"),
+            "side": facts.side,
+            "view": facts.text("view"),
+        }
+        return cls(facts.spacing, {key: text for key, text in identity.items() if text})
 
 
 class Manifest:
+    """The user's table of a cohort.
+
+    Args:
+        table: A CSV file with the column `name`.
+
+    Raises:
+        InputError: If it cannot be read, or lists no scans.
+    """
+
     def __init__(self, table: Path) -> None:
         self.table = table
         self.entries = {name: ManifestEntry.of(facts) for name, facts in read_facts(table).items()}
@@ -35,7 +62,17 @@ class Manifest:
         return {len(entry.spacing or ()) for entry in self.entries.values()}
 
     def choose(self, found: Found) -> tuple[Found, dict[Source, ManifestEntry]]:
-        """The scans that are listed. A name is the end of one scan's path or, failing that, of its folder's."""
+        """Pick the scans that are listed. A name is the end of one scan's path or, failing that, of its folder's.
+
+        Args:
+            found: What a search found.
+
+        Returns:
+            The same with the other scans left out, and the entry of each scan.
+
+        Raises:
+            InputError: If a name fits no scan or several, or two names fit one.
+        """
         by_path: dict[str, list[Source]] = defaultdict(list)
         by_folder: dict[str, list[Source]] = defaultdict(list)
         for scan in found.scans:

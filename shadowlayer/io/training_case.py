@@ -21,11 +21,20 @@ def save_training_case(result: Result, voxels: np.ndarray, folder: str | Path, *
     """Write the scan upright and with its true spacing, whatever its own file said, and the labels on the same grid.
 
     Args:
+        result: The corrected result.
         voxels: The input in beam order: `result.scan.geometry.beam_view(array)`.
+        folder: The case's own folder.
         patient: Any key that the scans of one person share, which keeps them on one side of a training split.
-            By default the pseudonym of a DICOM file's patient.
+            By default the result's subject, from the user's table or from DICOM.
+
+    Returns:
+        The folder.
+
+    Raises:
+        ShadowLayerError: If the voxels do not fit the result, or the folder cannot be written.
     """
-    folder, scan = Path(folder), result.scan
+    folder = Path(folder)
+    scan = result.scan
     if voxels.shape != scan.geometry.shape:
         raise InputError(f"the result is of a scan with the shape {scan.geometry.shape}, not {voxels.shape}")
     first = int(scan.is_2d)
@@ -34,6 +43,9 @@ def save_training_case(result: Result, voxels: np.ndarray, folder: str | Path, *
     facts = {
         "format_version": FORMAT_VERSION,
         "patient": patient or scan.acquisition.subject_key,
+        "study": scan.acquisition.study_key,
+        "side": scan.acquisition.side,
+        "view": scan.acquisition.view,
         "depth_axis": "+y",
         "probe_radius_mm": scan.acquisition.probe_radius_mm,
         "corrected": bool(result.corrections),
@@ -55,7 +67,15 @@ def save_training_case(result: Result, voxels: np.ndarray, folder: str | Path, *
 
 
 def is_case_of(folder: Path, voxels: np.ndarray) -> bool:
-    """Whether a folder holds a training case of exactly this image."""
+    """Tell whether a folder holds a training case of exactly this image.
+
+    Args:
+        folder: Any folder.
+        voxels: (sweep, depth, lateral), as for `save_training_case`.
+
+    Returns:
+        Whether it does.
+    """
     try:
         return bool(json.loads((folder / CASE_FILE).read_bytes())["image_sha256"] == _digest(voxels))
     except (OSError, ValueError, LookupError, TypeError):

@@ -13,7 +13,8 @@ from shadowlayer.shadows.quality import FrameShadow
 
 _SHOWN_FRAMES = 4
 _WIDTH = 560
-_OUTLINE, _TINT = (255, 200, 60), (70, 130, 255)
+_OUTLINE = (255, 200, 60)
+_TINT = (70, 130, 255)
 
 
 @dataclass(frozen=True)
@@ -25,6 +26,14 @@ class _FrameFigure:
 
 
 def render_shadow_report(shadows: Shadows) -> str:
+    """Write the report of an estimate.
+
+    Args:
+        shadows: The estimate.
+
+    Returns:
+        An HTML page that needs no other file.
+    """
     # The worst of each stretch, since neighbouring frames look alike.
     frames = shadows.measurements.frames
     stretches = np.array_split(np.arange(len(frames)), min(_SHOWN_FRAMES, len(frames)))
@@ -40,7 +49,9 @@ def render_shadow_report(shadows: Shadows) -> str:
 
 
 def _figure(shadows: Shadows, measured: FrameShadow) -> _FrameFigure:
-    index, geometry, (low, high) = measured.frame, shadows.geometry, shadows.grey_range
+    index = measured.frame
+    geometry = shadows.geometry
+    low, high = shadows.grey_range
     height, width = (geometry.shape[axis] * geometry.grid.spacing[geometry.axes[axis]] for axis in (1, 2))
     shape = (int(np.clip(_WIDTH * height / width, _WIDTH / 6, 2 * _WIDTH)), _WIDTH)
     grey, restored = (

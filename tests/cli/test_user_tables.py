@@ -1,0 +1,43 @@
+"""Tables as spreadsheets save them and people type them."""
+
+import pytest
+
+from shadowlayer.cohort.manifest import Manifest, ManifestEntry
+from shadowlayer.errors import InputError
+
+ROW = "Müller/a.png,Zoë,left,0.08"
+EXPECTED = {"Müller/a": ManifestEntry((0.08,), {"subject_key": "Zoë", "side": "left"})}
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        f"name,patient,side,spacing\n{ROW}",
+        f"Breast density; second round\n\nname,patient,side,spacing\n{ROW}\n,,,\n",
+        f"Name,Density study,,\nExported,2024-03-01,,\nname,patient,side,spacing\n{ROW}",
+        f"Scan,Who,,\nname,patient,side,spacing\r\n{ROW}\r\n",
+        "\ufeffsep=;\nName;Patient ID;Laterality;Spacing (mm)\nMüller\\a;Zoë;L.;0,08",
+        'Name\t"Patient\nID"\tSide\tPixel mm\tView\nMüller/a\tZoë\tLeft\t0,08\tn/a',
+        "name,patient,side,spacing\nMu\u0308ller/a,Zoe\u0308,\uff2c,\uff10.\uff10\uff18",
+        f"name,patient,side,spacing,subject\n{ROW},",
+    ],
+)
+def test_a_table_gives_the_same_however_it_was_saved(text, tmp_path):
+    (tmp_path / "scans.csv").write_bytes(text.encode())
+    assert Manifest(tmp_path / "scans.csv").entries == EXPECTED
+
+
+@pytest.mark.parametrize(
+    ("content", "reason"),
+    [
+        ("Title\nname,patient\na,Zoë".encode("cp1252"), "line 3: .* is not UTF-8"),
+        ("name,patient\na,1".encode("utf-16"), "must be a CSV file in UTF-8"),
+        (b"name,patient,patient\na,1,2", "'patient' is there twice"),
+        (b"name,study,visit\na,trial,2", "both 'study' and 'visit' give the study"),
+        (b"name,patient\na,P1\nb,p1", "line 3: 'p1' and 'P1' may be one patient"),
+    ],
+)
+def test_an_ambiguous_table_is_refused_with_the_cause(content, reason, tmp_path):
+    (tmp_path / "scans.csv").write_bytes(content)
+    with pytest.raises(InputError, match=reason):
+        Manifest(tmp_path / "scans.csv")
