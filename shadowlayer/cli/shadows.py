@@ -60,7 +60,8 @@ def estimate_all_shadows(
                 if claim.may_write(folder):
                     publish_shadows(shadows, folder, Origin(content.result(), claim.place, stamp=claim.stamp))
                     break
-        return Outcome(folder, f"{shadows.measurements.shadowed_percent:.1f}% in shadow")
+        notes = tuple(flag.message for flag in shadows.flags)
+        return Outcome(folder, f"{shadows.measurements.shadowed_percent:.1f}% in shadow", notes)
 
     is_all_done = True
     for number, claim in enumerate(claims, start=1):

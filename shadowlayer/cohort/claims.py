@@ -190,6 +190,7 @@ def claim_folders(wishes: Mapping[Source, Wish], output_dir: Path, *, command: s
         for folder, record in survey(output_dir).items()
         if record["command"] == command
     ]
+    stored.sort(key=lambda result: not result.is_work)  # Of a result's folder and a copy of it, this one stands.
     by_place = {result.origin.place: result for result in stored}
     claims = {}
     at_place = {}

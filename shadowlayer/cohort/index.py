@@ -78,6 +78,7 @@ def renew_cohort(
     *,
     skipped: Mapping[Path, str] | None = None,
     is_dropped: Callable[[Listing], bool] = lambda _: False,
+    changing: str | None = None,
 ) -> CohortSummary | None:
     """Write a cohort's table and page from its results as they are now. The rows of other runs stay.
 
@@ -86,6 +87,7 @@ def renew_cohort(
         listings: The rows of this run.
         skipped: What this run's search left out, and why. Only a run that gives this begins a new cohort.
         is_dropped: Picks the earlier rows that this run has found not to belong to the cohort any more.
+        changing: The name of a folder whose result is about to be replaced. Its row gets no figures.
 
     Returns:
         What the table holds; None if the folder is no cohort's.
@@ -98,6 +100,8 @@ def renew_cohort(
     with locked(output_dir):
         check_cohort_files(output_dir)
         records = {folder.name: record for folder, record in survey(output_dir).items() if record["command"] == "parse"}
+        if changing in records:
+            records[changing]["stale"] = True
         earlier = [listing for listing in _listings(output_dir) or () if not is_dropped(listing)]
         scans = _with_records(earlier, list(listings), records)
         listed = {listing.result for listing, _ in scans if listing.place == _place_in(records.get(listing.result, {}))}

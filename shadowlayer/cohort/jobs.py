@@ -13,6 +13,7 @@ import numpy as np
 
 from shadowlayer.cohort import fingerprints
 from shadowlayer.cohort.claims import Claim
+from shadowlayer.cohort.index import renew_cohort
 from shadowlayer.cohort.outcomes import Outcome, attempt
 from shadowlayer.core.file_names import RESULT_FILE
 from shadowlayer.core.geometry import Geometry
@@ -217,6 +218,7 @@ class _Run:
         self.progress = progress
         self.content = job.claim.content
         self.notes: list[str] = []
+        self.is_table_outdated = False
 
     @cached_property
     def scan(self) -> Scan:
@@ -230,9 +232,17 @@ class _Run:
         return scan
 
     def finish(self, make_result: Callable[[], Result]) -> Outcome:
-        """Keep the image's earlier result, or store a new one. The networks never run under a lock."""
+        """Keep the image's earlier result, or store a new one."""
         if not self.claim.is_same:
             self._adopt_stray()
+        outcome = self._settled(make_result)
+        if self.is_table_outdated:  # Another run has listed a result of its own since this one began.
+            with suppress(OutputError):
+                renew_cohort(outcome.folder.parent)
+        return outcome
+
+    def _settled(self, make_result: Callable[[], Result]) -> Outcome:
+        """Look for a result to keep. Failing that, make one outside any lock, and look again before storing it."""
         result = None
         while True:
             for folder in self.claim.folders():
@@ -248,6 +258,7 @@ class _Run:
                     if result is None:
                         break
                     if is_same or not holds_work(folder, record):
+                        self.is_table_outdated = bool(record) and not record.get("stale")
                         return self._replaced(folder, Origin.of(record) if is_same else Origin(), result)
                     self.claim.let_go(folder)
                     self.notes.append(
@@ -321,7 +332,11 @@ class _Run:
 
     def _replaced(self, folder: Path, earlier: Origin, result: Result) -> Outcome:
         if holds_work(folder, read_record(folder)):
-            result = carry_corrections(folder, result)
+            try:
+                result = carry_corrections(folder, result)
+            except InputError as error:
+                remedy = f"; to parse it without them, move {folder.name} out of the output folder"
+                raise InputError(*error.args, remedy) from error
             self.notes.append("It was redone. The result that a person had worked on is in the folder's history.")
         origin = self._origin(earlier)
         result = with_stated_identity(result, result.scan.acquisition, origin.stated)

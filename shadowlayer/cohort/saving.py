@@ -1,5 +1,6 @@
 """Saving one result from outside a run, so that its cohort never shows the figure that it replaces."""
 
+from contextlib import suppress
 from pathlib import Path
 
 from shadowlayer.cohort.index import renew_cohort
@@ -20,8 +21,16 @@ def save_result(result: Result, folder: Path, *, nifti: bool = False, dicom: str
     Raises:
         OutputError: If the result or the table cannot be written.
     """
-    result_folder.save_result(result, folder, nifti=nifti, dicom=dicom)
+    output_dir = folder.resolve().parent
+    with suppress(OutputError):  # A table that cannot be written must not cost a person their work.
+        renew_cohort(output_dir, changing=folder.resolve().name)
     try:
-        renew_cohort(folder.resolve().parent)
+        result_folder.save_result(result, folder, nifti=nifti, dicom=dicom)
+    except BaseException:
+        with suppress(OutputError):
+            renew_cohort(output_dir)
+        raise
+    try:
+        renew_cohort(output_dir)
     except OutputError as error:
         raise error.about("the result is saved, but its cohort's table is out of date") from error

@@ -247,20 +247,3 @@ def _move_in(folder: Path) -> None:
             (folder / name).unlink(missing_ok=True)
     move_files(stage, folder, last=MEASUREMENTS_FILE)
     stage.rmdir()
-
-
-def result_folders(inputs: Iterable[Any], output_dir: Path) -> dict[Any, Path]:
-    """To be removed once the bundle uses `cohort.runs.Run`."""
-    inputs = list(inputs)
-    names = [item.name for item in inputs]
-    return {
-        item: output_dir / (item.name if names.count(item.name) == 1 else f"{item.name}-{item.digest[:8]}")
-        for item in inputs
-    }
-
-
-def mark_stale(folder: Path) -> None:
-    """To be removed once the bundle uses `cohort.runs.Run`."""
-    if record := read_record(folder):
-        with locked(folder):
-            amend(folder, record, Origin.of(record), stale=True)

@@ -313,7 +313,8 @@ def _is_preview_of(preview: np.ndarray, plane: np.ndarray) -> bool:
     one, other = (image - image.mean(axis=1, keepdims=True) for image in planes)
     if not (one.any() and other.any()):
         return one.any() == other.any()
-    return bool((one * other).sum() >= _SAME_PREVIEW_CORRELATION * np.sqrt((one**2).sum() * (other**2).sum()))
+    # Screening inverts an image whose tissue is dark on white.
+    return bool(abs((one * other).sum()) >= _SAME_PREVIEW_CORRELATION * np.sqrt((one**2).sum() * (other**2).sum()))
 
 
 def _file_at(path: str | Path) -> Path:

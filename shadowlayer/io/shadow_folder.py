@@ -37,8 +37,8 @@ def publish_shadows(shadows: Shadows, folder: Path, origin: Origin) -> None:
         "command": "shadows",
         "method": shadows.method,
         "model": asdict(shadows.model) if shadows.model else None,
-        "warnings": [],
-        "flags": [],
+        "warnings": [flag.message for flag in shadows.flags],
+        "flags": [flag.code for flag in shadows.flags],
         **asdict(shadows.measurements),
     }
     writers = [

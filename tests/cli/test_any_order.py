@@ -40,7 +40,6 @@ class Cohort(RuleBasedStateMachine):
         self.numbers = itertools.count()
         self.approved = {}
         self.ever_saved = []
-        self.is_table_awaited = False
         for number, name in enumerate(self.names):
             write_image(
                 self.study / name, phantom.scan.voxels[10 + 10 * number, :, :90], phantom.scan.spacing_mm[:0:-1]
@@ -95,7 +94,6 @@ class Cohort(RuleBasedStateMachine):
     @rule()
     def parse_all(self):
         self.parse(self.study)
-        self.is_table_awaited = False
         rows = {row["source"]: row for row in self.rows()}
         assert len(self.rows()) == len(survey(self.out)) == 3
         for scan, name in enumerate(self.names):
@@ -140,12 +138,11 @@ class Cohort(RuleBasedStateMachine):
         with self.killed_at(step):
             self.parse(self.study)
 
-    @rule(scan=SCANS, step=st.integers(0, 8))
+    @rule(scan=SCANS, step=st.integers(0, 12))
     def kill_a_save(self, scan, step):
         result, folder = self.pinned(scan)
         with self.killed_at(step):
             result.save(folder)
-        self.is_table_awaited = True
         if shadowlayer.load_result(self.folder_of(scan)).corrections == result.corrections:
             self.note_saved(scan, result)
 
@@ -171,7 +168,7 @@ class Cohort(RuleBasedStateMachine):
     @invariant()
     def the_table_shows_no_superseded_figure(self):
         records = survey(self.out)
-        for row in [] if self.is_table_awaited else self.rows():
+        for row in self.rows():
             if row["density_percent"]:
                 assert float(row["density_percent"]) == records[self.out / row["result"]]["density_percent"]
 

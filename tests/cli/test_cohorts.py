@@ -73,6 +73,11 @@ def test_a_study_folder_gives_a_row_for_each_scan_and_one_bad_file_stops_nothing
     record = json.loads((folder / "out/IM0/measurements.json").read_text())
     assert float(rows["IM0"]["breast_volume_ml"]) == record["breast_volume_ml"]
     assert done.stdout.count("left out because") == 4
+    assert (
+        rows["noise"]["flags"].split()
+        == json.loads((folder / "out/noise/measurements.json").read_text())["flags"]
+        != []
+    )
 
 
 def test_views_of_one_breast_in_one_study_stand_together_with_their_spread(study):

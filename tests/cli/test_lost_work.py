@@ -6,6 +6,7 @@ import os
 import shutil
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 import pydicom
@@ -31,7 +32,7 @@ def rows_in(out):
     """By the last two parts of the source's path, less the suffix."""
     with (out / "cohort.csv").open(encoding="utf-8", newline="") as file:
         rows = list(csv.DictReader(file))
-    by_name = {"/".join(row["source"].split(os.sep)[-2:]).split(".")[0]: row for row in rows}
+    by_name = {"/".join(Path(row["source"]).parts[-2:]).split(".")[0]: row for row in rows}
     assert len(by_name) == len(rows)
     return by_name
 
@@ -131,6 +132,12 @@ def test_a_result_from_python_is_taken_into_the_cohort(image, out, tmp_path):
     parse(scan.parent, "-o", out)
     assert [row["result"] for row in rows_in(out).values()] == ["mine", "b"]
     assert density(rows_in(out)["in/a"]) == corrected.measurements.density_percent
+
+
+def test_of_a_results_folder_and_its_copy_the_corrected_one_stands(study, first, out):
+    corrected = correct(shutil.copytree(first, out / "z-copy"))
+    parse(study, "-o", out)
+    assert density(rows_in(out)["P1/scan"]) == corrected.measurements.density_percent
 
 
 def test_a_result_shows_its_own_image_and_not_one_that_is_a_frame_further(phantom, result, tmp_path):
@@ -358,7 +365,7 @@ def test_a_cohort_of_0_4_is_taken_over_after_its_scans_were_renamed(released, ot
     before = {row["result"]: row for row in rows_in(released / "cohort").values()}
     for number, file in enumerate(sorted((released / "scans").glob("[ab].*"))):
         file.rename(file.with_stem(f"renamed{number}"))
-    table = (released / "scans.csv").read_text().replace("\na,", "\nrenamed0,").replace("\nb,", "\nrenamed1,")
+    table = (released / "scans.csv").read_text().replace("\na.", "\nrenamed0.").replace("\nb.", "\nrenamed1.")
     (released / "scans.csv").write_text(table)
     parse(released / "scans", "-o", released / "cohort", "--table", released / "scans.csv", *other_model)
     rows = rows_in(released / "cohort")

@@ -40,11 +40,16 @@ def test_corrections_are_saved_and_carried_onto_a_new_parse(result, tmp_path):
         assert np.array_equal(again.excluded_mask(), excluded)
 
 
-def test_a_later_or_damaged_result_is_refused(result, tmp_path, monkeypatch):
+def test_a_later_an_early_or_a_damaged_result_is_refused(result, tmp_path, monkeypatch):
     with monkeypatch.context() as later:
         later.setattr(result_file, "FORMAT_VERSION", 99)
         file = result.save(tmp_path) / "result.npz"
     with pytest.raises(InputError, match="later ShadowLayer"):
+        shadowlayer.load_result(file)
+    with monkeypatch.context() as earlier:
+        earlier.setattr(result_file, "FORMAT_VERSION", 1)
+        result_file.write_result(result, file)
+    with pytest.raises(InputError, match=r"saved before ShadowLayer 0\.4\.0"):
         shadowlayer.load_result(file)
     file.write_bytes(file.read_bytes()[:5000])
     with pytest.raises(InputError, match="damaged"):
