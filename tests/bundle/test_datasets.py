@@ -7,9 +7,11 @@ import numpy as np
 import pytest
 import SimpleITK as sitk
 from PIL import Image
+from typer.testing import CliRunner
 
 from helpers import write_image, write_scan
-from shadowlayer import Scan, parse
+from shadowlayer import Scan, load_result, parse
+from shadowlayer.cli.app import app
 from shadowlayer.errors import InputError, Option, OptionError
 from shadowlayer.io.nrrd_writer import write_fibroglandular, write_layers
 from shadowlayer.io.training_case import save_training_case
@@ -174,6 +176,7 @@ def test_every_bad_case_is_named_at_once(phantom, tmp_path):
         ({}, "no labelled scans"),
         ({"dataset.json": '{"training": ['}, "not valid JSON"),
         ({"dataset.json": '{"training": ["a.nrrd"]}'}, "not a datalist"),
+        ({"dataset.json": '{"labels": {"fat": 1, "breast": [1, 2]}}'}, "one whole number, unlike 'breast'"),
         ({"a/scan.nrrd": "", "b/scan.nrrd": "", "cases.csv": "name,patient\na,1"}, "no row for b"),
         ({"a/scan.nrrd": "", "cases.csv": "name,who\na,1"}, "needs one of the columns"),
     ],
@@ -239,6 +242,16 @@ def test_a_table_states_the_patients(tmp_path):
         Corpus(dataset_dir=tmp_path, cache_dir=tmp_path / "cache").check()
 
 
+def test_a_table_or_a_datalist_is_found_in_upper_case_too(tmp_path):
+    touched(tmp_path, "a", "b")
+    (tmp_path / "Cases.CSV").write_text("name,patient\na,1\nb,1\n")
+    assert [case.patient for case in list_labelled(tmp_path)] == ["1", "1"]
+    (tmp_path / "Cases.CSV").unlink()
+    entries = [{"image": "a.nrrd", "patient": 7}, {"image": "b.nrrd", "patient": 7.0}]
+    (tmp_path / "Dataset.JSON").write_text(json.dumps(entries))
+    assert [case.patient for case in list_labelled(tmp_path)] == ["7", "7"]
+
+
 def test_patients_need_no_stating_where_each_has_one_case_or_nothing_can_leak(cases_dir, tmp_path):
     names = ["ABUS_LAP_001", "ABUS_LAP_002", "ABUS_LAP_003"]
     for name, folder in zip(names, ["ann_LAP", "bea", "cat"], strict=True):
@@ -269,6 +282,23 @@ def test_a_corrected_result_brings_its_subject(result, tmp_path, folders):
         replace(corrected, scan=scan).save(tmp_path / folder)
     corpus = Corpus(dataset_dir=tmp_path, cache_dir=tmp_path / ".cache")
     assert names_by_fold(corpus) == [list(folders[:2]), [folders[2]]]
+
+
+def test_a_corrected_cohort_keeps_the_views_of_one_patient_in_one_fold(cases_dir, tmp_path):
+    for name, folder in {"x": "ann_LAP", "y": "ann_RAP", "z": "bea"}.items():
+        (tmp_path / "scans").mkdir(exist_ok=True)
+        shutil.copy(cases_dir / folder / "scan.nrrd", tmp_path / f"scans/{name}.nrrd")
+    (tmp_path / "scans.csv").write_text("name,patient\nx,Ann\ny,Ann\nz,Bea\n")
+    paths = [tmp_path / "scans", "-o", tmp_path / "out", "--table", tmp_path / "scans.csv"]
+    done = CliRunner().invoke(app, ["parse", *map(str, paths), "--depth-axis=+y"])
+    assert done.exit_code == 0, done.output
+    for file in sorted(tmp_path.glob("out/*/result.npz")):
+        load_result(file).pinned(1, (3, 6, 30)).save(file.parent)
+    corpus = Corpus(dataset_dir=tmp_path / "out", cache_dir=tmp_path / "cache")
+    corpus.check()
+    assert [[name[0] for name in names] for names in names_by_fold(corpus)] == [["x", "y"], ["z"]]
+    load_result(file).pinned(1, (3, 8, 10)).save(file.parent)
+    assert [case.image for case in list_labelled(file.parent)] == [file]  # Not its history.
 
 
 @pytest.mark.parametrize("seed", range(5))

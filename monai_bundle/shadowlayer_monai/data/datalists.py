@@ -28,11 +28,11 @@ def listed_cases(file: Path) -> list[CaseFiles]:
         InputError: It is not a datalist.
     """
     try:
-        content = json.loads(file.read_bytes())
+        content = json.loads(file.read_bytes(), parse_float=_number)
         content = {"training": content} if isinstance(content, list) else content
         entries = [(part, entry) for part in ("training", "validation") for entry in content.get(part, [])]
         cases = [_listed(entry, file, is_for_validation=part == "validation") for part, entry in entries]
-        value_names = _value_names(content.get("labels", {}))
+        value_names = _value_names(content.get("labels", {}), file)
     except json.JSONDecodeError as error:
         raise InputError(f"{file} is not valid JSON: {error}") from error
     except (OSError, ValueError, TypeError, AttributeError) as error:
@@ -55,7 +55,17 @@ def _listed(entry: Mapping[str, Any], datalist: Path, *, is_for_validation: bool
     return case.with_metadata(CaseMetadata.of(entry, f"{datalist}, {name}"))
 
 
-def _value_names(labels: Mapping[str, Any]) -> dict[int, str] | None:
+def _number(text: str) -> int | float:
+    """Data frames write a column of whole numbers as 7.0 once it has a gap, and that is still patient 7."""
+    return int(number) if (number := float(text)).is_integer() else number
+
+
+def _value_names(labels: Mapping[str, Any], datalist: Path) -> dict[int, str] | None:
     """The Decathlon gives each value's name, and nnU-Net each name's value."""
-    pairs = ((key, value) if key.isdecimal() else (value, key) for key, value in labels.items())
-    return {int(value): str(name) for value, name in pairs} or None
+    names = {}
+    for key, entry in labels.items():
+        value, name = (key, entry) if key.isdecimal() else (entry, key)
+        if not str(value).isdecimal():
+            raise InputError(f"{datalist}: each of its labels pairs a name with one whole number, unlike {key!r}")
+        names[int(value)] = str(name)
+    return names or None

@@ -39,13 +39,18 @@ def list_labelled(dataset: str | Path | None, **read_options: Any) -> list[CaseF
     if not path.exists():
         raise InputError(f"{path} does not exist")
     folder = path if path.is_dir() else path.parent
-    datalist = path / "dataset.json" if path.is_dir() else path
+    datalist = _in_any_case(path, "dataset.json") if path.is_dir() else path
     cases = listed_cases(datalist) if datalist.exists() else _results_before_folders(cases_in(folder))
     if not cases:
         raise InputError(f"there are no labelled scans in {path}; it should hold {LAYOUTS}")
     cases = with_table(cases, folder)
     given = {name: value for name, value in read_options.items() if value is not None}
     return [replace(case, read_options={**given, **case.read_options}) for case in map(with_own_metadata, cases)]
+
+
+def _in_any_case(folder: Path, name: str) -> Path:
+    """Windows and macOS find `Cases.CSV` under our name, so Linux must not pass it over."""
+    return next((file for file in sorted(folder.glob("*")) if file.name.lower() == name), folder / name)
 
 
 def _results_before_folders(cases: list[CaseFiles]) -> list[CaseFiles]:
@@ -67,10 +72,11 @@ def with_table(cases: list[CaseFiles], folder: Path) -> list[CaseFiles]:
     Raises:
         InputError: The table cannot be read, or lacks a case.
     """
-    if not (folder / _TABLE_FILE).exists():
+    table = _in_any_case(folder, _TABLE_FILE)
+    if not table.exists():
         return cases
     useful = ("patient", "fold", "pixel_mm", "spacing")
-    rows = facts_of([case.name for case in cases], folder / _TABLE_FILE, useful=useful)
+    rows = facts_of([case.name for case in cases], table, useful=useful)
     return [case.with_metadata(row) for case, row in zip(cases, rows, strict=True)]
 
 
