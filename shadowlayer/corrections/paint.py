@@ -122,6 +122,21 @@ class Paint:
         runs = np.vstack([kept, *new.values()])
         return Paint(runs[np.argsort(runs[:, 0], kind="stable")])
 
+    def shifted(self, offset: np.ndarray, shape: tuple[int, ...]) -> "Paint":
+        """Move the paint into a scan that is cropped otherwise.
+
+        Args:
+            offset: (sweep, depth, lateral): the voxels to add to each index.
+            shape: The size of that scan.
+
+        Returns:
+            The paint that lies in it.
+        """
+        runs = self.runs + np.array([*offset[[0, 2, 1, 1]], 0], np.int32)
+        runs[:, 2:4] = runs[:, 2:4].clip(0, shape[1])
+        is_inside = ((runs[:, :2] >= 0) & (runs[:, :2] < shape[::2])).all(axis=1)
+        return Paint(runs[is_inside & (runs[:, 2] < runs[:, 3])])
+
     def _voxels(self, box: Box) -> Iterator[tuple[tuple[int, np.ndarray, np.ndarray], np.ndarray]]:
         """Frame by frame, the indices of the painted voxels of `box`, counted from its corner, and their codes."""
         if not self:

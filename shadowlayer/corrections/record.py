@@ -7,14 +7,14 @@ import numpy as np
 
 from shadowlayer.core.scan import Scan
 from shadowlayer.corrections.paint import Paint
-from shadowlayer.corrections.pins import Pin
+from shadowlayer.corrections.pins import Pin, inside
 from shadowlayer.errors import InputError
 from shadowlayer.inference.grid import WorkingScan, prepare
-from shadowlayer.resampling import resize_volume
 
-# Two images are the same if thumbnails of them correlate this well. Set by eye.
+# Two images are the same if thumbnails of them correlate this well, over this share of the smaller. Set by eye.
 _THUMBNAIL = (24, 48, 24)
 _SAME_IMAGE_CORRELATION = 0.97
+_LEAST_OVERLAP = 0.5
 
 
 @dataclass(frozen=True)
@@ -42,18 +42,27 @@ class Corrections:
 
         Args:
             source: The scan that they were made on.
-            target: The other reading, which may have another spacing.
+            target: The other reading, which may have another spacing or be cropped otherwise.
 
         Returns:
-            The corrections for `target`.
+            The corrections for `target`, less any that lie in a part which it has cut away.
 
         Raises:
             InputError: If it shows another image.
         """
-        if self and not is_same_image(source, target):
+        if not self:
+            return self
+        offset = _offset(source, target)
+        if offset is None:
             raise InputError("the corrections were made on another image, or on this one with another depth axis")
-        scale = target.extent_mm / source.extent_mm
-        return Corrections(tuple(Pin.at(pin.boundary, pin.points_mm * scale) for pin in self.pins), self.paint)
+        voxel_mm = target.extent_mm / target.geometry.shape
+        scale = voxel_mm / (source.extent_mm / source.geometry.shape)
+        pins = []
+        for pin in self.pins:
+            points_mm = pin.points_mm * scale + offset * voxel_mm
+            if (is_kept := inside(points_mm, target)).any():
+                pins.append(Pin.at(pin.boundary, points_mm[is_kept]))
+        return Corrections(tuple(pins), self.paint.shifted(offset, target.geometry.shape))
 
 
 def is_read_from(scan: WorkingScan, file_array: np.ndarray) -> bool:
@@ -85,11 +94,37 @@ def is_same_image(first: WorkingScan, second: WorkingScan) -> bool:
         second: Another.
 
     Returns:
-        True if their inputs have one shape and their thumbnails correlate closely.
+        True if their thumbnails correlate closely. One may be cropped otherwise than the other, within one file.
     """
-    if first.geometry.shape != second.geometry.shape:
-        return False
-    thumbnails = [resize_volume(scan.image, _THUMBNAIL).astype(float) for scan in (first, second)]
+    return _offset(first, second) is not None
+
+
+def _offset(first: WorkingScan, second: WorkingScan) -> np.ndarray | None:
+    """(sweep, depth, lateral): where the first scan's corner lies among the second's voxels; None for another image."""
+    one = first.geometry
+    other = second.geometry
+    candidates = [(0, 0, 0)] if one.shape == other.shape else []
+    if (one.grid.size, one.axes, one.depth_reversed) == (other.grid.size, other.axes, other.depth_reversed):
+        corner = np.linalg.solve(other.beam_to_file, one.beam_to_file[:, 3])[:3]
+        candidates.append(tuple(np.rint(corner).astype(int).tolist()))
+    for offset in map(np.array, dict.fromkeys(candidates)):
+        start = offset.clip(0)
+        stop = np.minimum(offset + one.shape, other.shape)
+        if (stop - start).clip(0).prod() < _LEAST_OVERLAP * min(np.prod(one.shape), np.prod(other.shape)):
+            continue
+        ours = _thumbnail(first, start - offset, stop - offset)
+        theirs = _thumbnail(second, start, stop)
+        if (ours * theirs).sum() >= _SAME_IMAGE_CORRELATION * np.sqrt((ours**2).sum() * (theirs**2).sum()):
+            return offset
+    return None
+
+
+def _thumbnail(scan: WorkingScan, start: np.ndarray, stop: np.ndarray) -> np.ndarray:
+    """The mean grey of each cell of a box, which is given in the input's voxels, less the mean at its depth."""
+    image = scan.image.astype(np.float32)
+    for axis, length in enumerate(scan.image.shape):
+        edges = np.linspace(start[axis], stop[axis], _THUMBNAIL[axis] + 1) * length / scan.geometry.shape[axis]
+        weights = np.diff(np.clip(edges[:, None] - np.arange(length), 0, 1), axis=0).astype(np.float32)
+        image = np.tensordot(image, weights, (0, 1))  # The new axis goes last, so three rounds restore the order.
     # What changes with depth alone is common to all breasts.
-    one, other = (image - image.mean(axis=(0, 2), keepdims=True) for image in thumbnails)
-    return bool((one * other).sum() >= _SAME_IMAGE_CORRELATION * np.sqrt((one**2).sum() * (other**2).sum()))
+    return image - image.mean(axis=(0, 2), keepdims=True, dtype=float)

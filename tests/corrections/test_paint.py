@@ -4,9 +4,11 @@ import numpy as np
 import pytest
 
 import shadowlayer
+from shadowlayer import Scan
 from shadowlayer.core.geometry import FileGrid, Geometry
 from shadowlayer.errors import InputError
 from shadowlayer.phantom import make_phantom
+from shadowlayer.viewer_api import VoxelMapping
 
 
 def counted_ml(result, mask):
@@ -83,3 +85,25 @@ def test_corrections_follow_their_voxels_to_a_new_spacing_and_never_to_another_s
     other = make_phantom(4002, shape=phantom.labels.shape, extent_mm=tuple(result.scan.extent_mm))
     with pytest.raises(InputError, match="another image"):
         shadowlayer.parse(other.scan, bundle=network).with_corrections_of(corrected)
+
+
+@pytest.mark.parametrize("depth_reversed", [False, True])
+def test_corrections_stay_on_their_voxels_when_a_new_parse_crops_otherwise(phantom, network, depth_reversed):
+    scan = Scan.from_array(phantom.scan.voxels[22:23], phantom.scan.spacing_mm)
+    scan = replace(scan, geometry=replace(scan.geometry, depth_reversed=depth_reversed))
+    box = np.s_[:, 3:190, 21:170]
+    whole = shadowlayer.parse(scan, bundle=network)
+    cut = shadowlayer.parse(replace(scan, voxels=scan.voxels[box], geometry=scan.geometry.cropped(box)), bundle=network)
+    excluded = whole.excluded_mask()
+    excluded[:, :205, 10:60] = 1
+    corrected = whole.pinned(1, (0.5, 8, 48)).pinned(2, (0.5, 20, 2)).painted(excluded=excluded)
+    carried = cut.with_corrections_of(corrected)
+    assert np.array_equal(cut.scan.geometry.beam_view(carried.excluded_mask()), cut.scan.geometry.beam_view(excluded))
+    assert carried.excluded_mask().sum() == cut.scan.geometry.beam_view(excluded).sum() < excluded.sum()
+    in_file = [
+        VoxelMapping(one.scan, False).mm_to_ijk @ (*pin.points_mm[0], 1)
+        for one in (carried, corrected)
+        for pin in one.corrections.pins
+    ]
+    assert len(in_file) == 3
+    assert in_file[0] == pytest.approx(in_file[1])
