@@ -92,7 +92,7 @@ train:
   slice_transforms:
     - {_target_: shadowlayer_monai.transforms.crops.RandCropResized, keys: image, spatial_size: 160, stretch: 0.35}
     # Anatomy
-    - {_target_: shadowlayer_monai.transforms.anatomy.RandRecedeGlandd, keys: image, prob: 0.6, kinds: [panorama]}
+    - {_target_: shadowlayer_monai.transforms.anatomy.RandRecedeGlandd, keys: image, prob: 0.5, kinds: [panorama, whole_breast]}
     - {_target_: shadowlayer_monai.transforms.anatomy.RandRecedeGlandd, keys: image, prob: 0.05, kinds: [pictures]}
     - _target_: shadowlayer_monai.transforms.grafts.RandGraftd
       keys: image
@@ -102,7 +102,7 @@ train:
       new_gland: 0.5
     - _target_: shadowlayer_monai.transforms.grafts.RandGraftd
       keys: image
-      prob: 0.5
+      prob: 0.4
       kinds: [whole_breast]
       pictures: $@corpus.pictures()
       new_gland: 1.0
