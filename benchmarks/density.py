@@ -1,19 +1,24 @@
-"""Density and uncertainty on real pictures, each parsed by the fold models that never saw it.
+"""Density on real hand-held images, each parsed by the fold model that never saw it.
 
-Run `pictures.py` first, for those models.
+It gives the agreement with the radiologists' grades, calibrates the interval and checks it, and measures what gain,
+gamma and gel do. Run `pictures.py` first, for those models.
 """
 
 import argparse
-from dataclasses import replace
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 from scipy.stats import mannwhitneyu
 
 import shadowlayer
-from pictures import add_fold_options, fold_networks
-from shadowlayer.bundle import shipped_bundle
 from shadowlayer.cohort.user_tables import read_rows
-from shadowlayer_monai.data.tracings import Tracing, list_tracings
+from shadowlayer.layers.interval import DensityDoubt
+from shadowlayer.layers.measurements import Measurements
+from shadowlayer_monai.data.tracings import Tracing
+from shadowlayer_monai.metrics.scoring import score_picture
+from traced import TUNING_FOLDS, add_fold_options, fold_networks, hand_held_sets
 
 GRADES = (
     "homogeneous: fat",
@@ -21,62 +26,119 @@ GRADES = (
     "heterogeneous: predominantly fibroglandular",
     "homogeneous: fibroglandular",
 )
-SETTINGS = {"gain 0.7": (0.7, 1), "gain 1.3": (1.3, 1), "gamma 0.7": (1, 0.7), "gamma 1.3": (1, 1.3)}
+COVERAGE = 0.9
+FAR_OFF_POINTS = 10
 
 
-def adjusted(scan: shadowlayer.Scan, gain: float, gamma: float) -> shadowlayer.Scan:
-    """The picture stays 8-bit, so more gain burns out its highlights."""
+@dataclass(frozen=True)
+class Parsed:
+    tracing: Tracing
+    measured: Measurements
+    doubt: DensityDoubt
+    labelled_percent: float
+    """NaN unless the labels cover enough of the image to compare with its density."""
+
+
+def adjusted(
+    scan: shadowlayer.Scan, rng: np.random.Generator, *, gain: float = 1, gamma: float = 1
+) -> shadowlayer.Scan:
+    """The image stays 8-bit, so more gain burns out its highlights."""
     return replace(scan, voxels=np.rint(255 * (gain * (scan.voxels / 255) ** gamma).clip(0, 1)).astype(np.uint8))
 
 
-def column_errors(tracing: Tracing, result: shadowlayer.Result) -> list[tuple[int, float, float]]:
-    """For each traced working column of each confident line: the boundary, its uncertainty and its error."""
-    surfaces, geometry, depth_mm = result.surfaces, result.scan.geometry, result.scan.extent_mm[1]
-    (width, height), (lateral, depth, _), count = geometry.grid.size, geometry.window, surfaces.contact.shape[1]
-    centres = (lateral.start + (np.arange(count) + 0.5) * (lateral.stop - lateral.start) / count).astype(int)
-    traced_mm = ((tracing.depths(width)[:, centres] * height - depth.start) * tracing.pixel_mm).clip(0, depth_mm)
-    found_mm = np.where(surfaces.contact, surfaces.depth_mm, depth_mm)[:, 0]
-    return [
-        (k, surfaces.uncertainty_mm[k, 0, column], abs(found_mm[k, column] - traced_mm[k, column]))
-        for k in tracing.confident_lines
-        for column in np.flatnonzero(np.isfinite(traced_mm[k]))
-    ]
+def under_gel(scan: shadowlayer.Scan, rng: np.random.Generator, *, grey: float) -> shadowlayer.Scan:
+    """Under 1 to 8 mm of gel with Rayleigh speckle of this mean grey."""
+    assert scan.spacing_mm
+    rows = round(rng.uniform(1, 8) / scan.spacing_mm[1])
+    gel = rng.rayleigh(0.8 * grey, (1, rows, scan.voxels.shape[2])).clip(0, 255).astype(np.uint8)
+    stacked = shadowlayer.Scan.from_array(np.concatenate([gel, scan.voxels], axis=1), scan.spacing_mm)
+    return replace(stacked, top_is_assumed=True)
 
 
-def share_in_most_uncertain_fifth(columns: np.ndarray) -> float:
-    errors = columns[np.argsort(-columns[:, 1]), 2]
-    return float(errors[: len(errors) // 5].sum() / errors.sum())
+ALTERATIONS: dict[str, Callable[[shadowlayer.Scan, np.random.Generator], shadowlayer.Scan]] = {
+    "Gain 0.7": partial(adjusted, gain=0.7),
+    "Gain 1.3": partial(adjusted, gain=1.3),
+    "Gamma 0.7": partial(adjusted, gamma=0.7),
+    "Gamma 1.3": partial(adjusted, gamma=1.3),
+    "Clear gel": partial(under_gel, grey=8),
+    "Speckled lotion": partial(under_gel, grey=60),
+}
+
+
+def parsed(tracing: Tracing, networks: shadowlayer.Networks) -> Parsed:
+    result = shadowlayer.parse(tracing.read(), bundle=networks)
+    scores = score_picture(result, tracing)
+    # The labels leave out masses and untraced scan lines, so the error there is carried over to the whole image.
+    error = scores.get("picture_density_percent", np.nan) - scores.get("picture_true_density_percent", np.nan)
+    labelled = np.clip(density_of(result.measurements) - error, 0, 100)
+    return Parsed(tracing, result.measurements, result.density_doubt, float(labelled))
+
+
+def density_of(measured: Measurements) -> float:
+    return np.nan if measured.density_percent is None else measured.density_percent
+
+
+def print_grades(cases: list[Parsed], options: argparse.Namespace) -> None:
+    table = read_rows(options.breast / "cases.csv", ("name", "tissue_composition"))
+    grade_of = {row["name"]: row["tissue_composition"] for _, row in table}
+    grades = np.array([grade_of[case.tracing.picture.stem] for case in cases])
+    densities = np.array([density_of(case.measured) for case in cases])
+    by_grade = [densities[(grades == grade) & np.isfinite(densities)] for grade in GRADES]
+    fatty, dense = np.concatenate(by_grade[:2]), np.concatenate(by_grade[2:])
+    print(f"BrEaST: density is given for {np.isfinite(densities).sum()} of {len(cases)} images.")
+    print(f"AUC, {len(dense)} against {len(fatty)}: {mannwhitneyu(dense, fatty)[0] / len(dense) / len(fatty):.3f}")
+    print("Mean density by grade:", ", ".join(f"{group.mean():.1f} ({len(group)})" for group in by_grade))
+
+
+def print_calibration(cases: list[Parsed]) -> None:
+    """Split conformal prediction: for each margin, the least factor that covers nine cases in ten."""
+    errors = np.array([density_of(case.measured) - case.labelled_percent for case in cases])
+    false, missed = 100 * np.array([(case.doubt.false_share, case.doubt.missed_share) for case in cases]).T
+    for margin in (0.5, 1, 2, 3, 4):
+        factors = np.sort((np.abs(errors) - margin) / np.where(errors > 0, false, missed).clip(1e-6))
+        factor = factors[min(int(np.ceil(COVERAGE * (len(cases) + 1))), len(cases)) - 1]
+        width = np.mean(2 * margin + factor * (false + missed))
+        print(f"A margin of {margin} points needs a factor of {factor:.2f}, and is {width:.1f} points wide.")
+
+
+def print_interval(title: str, cases: list[Parsed]) -> None:
+    labelled = np.array([case.labelled_percent for case in cases])
+    low, high = np.array([case.measured.density_interval_percent for case in cases]).T
+    is_far_off = np.abs([density_of(case.measured) for case in cases] - labelled) > FAR_OFF_POINTS
+    is_flagged = np.array([any(code.startswith("uncertain") for code in case.measured.flags) for case in cases])
+    print(
+        f"{title} ({len(cases)}): the interval holds {np.mean((low <= labelled) & (labelled <= high)):.0%}, and is "
+        f"{np.mean(high - low):.1f} points wide (median {np.median(high - low):.1f}). {is_flagged.mean():.0%} are "
+        f"flagged, among them {is_flagged[is_far_off].mean():.0%} of the {is_far_off.sum()} that are far off."
+    )
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     add_fold_options(parser)
+    parser.add_argument("--unaltered", action="store_true", help="leave out gain, gamma and gel")
     options = parser.parse_args()
-    table = read_rows(options.pictures / "cases.csv", ("name", "tissue_composition"))
-    grade_of = {row["name"]: row["tissue_composition"] for _, row in table}
-    networks = {fold: fold_networks(options, fold) for fold in options.folds}
-    grades, densities, columns = [], [], []
-    for tracing in list_tracings(options.pictures, shipped_bundle() / "recipe"):
-        if tracing.fold in networks:
-            scan, bundle = tracing.read(), networks[tracing.fold]
-            grades.append(grade_of[tracing.picture.stem])
-            scans = [scan, *(adjusted(scan, *setting) for setting in SETTINGS.values())]
-            results = [shadowlayer.parse(each, bundle=bundle) for each in scans]
-            densities.append([result.measurements.density_percent for result in results])
-            columns += column_errors(tracing, results[0])
-    plain, *changed = np.array(densities, float).T  # A withheld density becomes NaN.
-    by_grade = [plain[(np.array(grades) == grade) & np.isfinite(plain)] for grade in GRADES]
-    fatty, dense = np.concatenate(by_grade[:2]), np.concatenate(by_grade[2:])
-    print(f"Density is given for {np.isfinite(plain).sum()} of {len(plain)} pictures.")
-    print(f"AUC, {len(dense)} against {len(fatty)}: {mannwhitneyu(dense, fatty)[0] / len(dense) / len(fatty):.3f}")
-    print("Mean density by grade:", ", ".join(f"{group.mean():.1f} ({len(group)})" for group in by_grade))
-    for name, values in zip(SETTINGS, changed, strict=True):
-        moves = np.abs(values - plain)[np.isfinite(values - plain)]
-        print(f"{name}: moves by {moves.mean():.2f} on average, {moves.max():.1f} at most; ", end="")
-        print(f"{np.mean(moves <= 2):.0%} within 2 points")
-    every = np.array(columns)
-    shares = [share_in_most_uncertain_fifth(part) for part in (every, *(every[every[:, 0] == k] for k in range(3)))]
-    print("Share of the error in the most uncertain fifth (all lines, then each):", np.round(shares, 3))
+    networks = fold_networks(options)
+    sets = {name: [parsed(each, networks[each.fold]) for each in own] for name, own in hand_held_sets(options).items()}
+    print_grades(sets["BrEaST"], options)
+    labelled = [case for cases in sets.values() for case in cases if np.isfinite(case.labelled_percent)]
+    tuning = [case for case in labelled if case.tracing.fold in TUNING_FOLDS]
+    if tuning:
+        print_calibration(tuning)
+        print_interval("The folds that calibrate", tuning)
+    if others := [case for case in labelled if case.tracing.fold not in TUNING_FOLDS]:
+        print_interval("The other folds", others)
+    for name, alter in () if options.unaltered else ALTERATIONS.items():
+        rng = np.random.default_rng(0)
+        moves = []
+        for case in sets["BrEaST"]:
+            result = shadowlayer.parse(alter(case.tracing.read(), rng), bundle=networks[case.tracing.fold])
+            moves.append(abs(density_of(result.measurements) - density_of(case.measured)))
+        print(
+            f"{name}: density moves by {np.nanmean(moves):.2f} points on average and {np.nanmax(moves):.1f} at most; "
+            f"{np.isnan(moves).sum()} are withheld.",
+            flush=True,
+        )
 
 
 if __name__ == "__main__":

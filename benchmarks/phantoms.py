@@ -7,14 +7,12 @@ import numpy as np
 
 import shadowlayer
 from shadowlayer.inference.grid import prepare
-from shadowlayer.inference.shadowing import estimate_transmission
 from shadowlayer.inference.views import read_views
 from shadowlayer.layers.measurements import density_of_label_maps
 from shadowlayer.layers.parser import assemble
 from shadowlayer.networks import Networks
 from shadowlayer.phantom import Phantom, make_phantom
 from shadowlayer.phantom.presets import PRESET_NAMES
-from shadowlayer.resampling import resize_plane
 from shadowlayer_monai.metrics.scoring import mean_scores, score_volume
 
 # Training saw none of these grids.
@@ -29,10 +27,9 @@ def scores_of(result: shadowlayer.Result, phantom: Phantom, frames: slice = slic
     for name, right in (("contact_found", found[touching]), ("no_contact_found", ~found[~touching])):
         if right.size:
             scores[name] = right.mean()
-    if (density := result.measurements.density_percent) is not None and not result.scan.is_2d:
-        kept = resize_plane(result.measured_lines.astype(np.float32), touching.shape)[:, None] > 0.5
-        scores["density_error_in_kept_columns"] = abs(density - density_of_label_maps(labels * kept, gland))
-    return {**scores, "shadowed_percent": result.measurements.shadowed_percent}
+    if interval := result.measurements.density_interval_percent:
+        scores["interval_holds"] = interval[0] <= density_of_label_maps(labels, gland) <= interval[1]
+    return scores
 
 
 def main() -> None:
@@ -50,11 +47,9 @@ def main() -> None:
         phantom = make_phantom(seed, shape=shape, look=options.look, shadowing_masses=options.shadowing_masses)
         scan = prepare(phantom.scan)
         views = read_views(scan.image, networks.layers, threads=2)
-        shadows = estimate_transmission(scan.image, networks.shadows, threads=2)
-        variants = {"Both views": views, "Axial": views[:1], "Sagittal": views[1:], "Shadows ignored": views}
+        variants = {"Both views": views, "Axial": views[:1], "Sagittal": views[1:]}
         for title, chosen in variants.items():
-            transmission = None if title == "Shadows ignored" else shadows
-            scores[title].append(scores_of(assemble(scan, chosen, networks.layers.identity, transmission), phantom))
+            scores[title].append(scores_of(assemble(scan, chosen, networks.layers.identity), phantom))
         for index in (int(share * shape[0]) for share in SLICES):
             frame = slice(index, index + 1)
             picture = shadowlayer.Scan.from_array(phantom.scan.voxels[frame], phantom.scan.spacing_mm or (1, 1, 1))
@@ -64,7 +59,7 @@ def main() -> None:
     print("| Mean |", " | ".join(scores), "|\n" + "|---" * (len(scores) + 1) + "|")
     for name in means[0]:
         print(f"| {name} |", " | ".join(f"{mean[name]:.3f}" if name in mean else "" for mean in means), "|")
-    both, axial, sagittal = ([case["mean_iou"] for case in scores[title]] for title in list(variants)[:3])
+    both, axial, sagittal = ([case["mean_iou"] for case in scores[title]] for title in variants)
     wins = np.sum(both > np.maximum(axial, sagittal))
     errors = np.array([case["density_error_points"] for case in scores["Both views"]])
     print(f"Two views beat both single views in {wins} of {len(both)} phantoms. Lowest mean IoU: {min(both):.3f}.")

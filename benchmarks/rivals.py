@@ -18,11 +18,11 @@ from monai.networks.nets import BasicUNet
 from PIL import Image
 from torch.nn import functional
 
-from pictures import pooled, print_row
 from shadowlayer.bundle import shipped_bundle
 from shadowlayer.inference.grid import ROW_MM, SLICE_SIZE
 from shadowlayer.resampling import resize_plane
 from shadowlayer_monai.data.tracings import Tracing, list_tracings
+from traced import print_row
 
 IGNORED = 4
 
@@ -116,7 +116,7 @@ def main() -> None:
             found = basic_unet(training, scored, 60 * options.minutes)
         errors[fold] = line_errors(scored, found)
         print_row(f"Fold {fold}", errors[fold])
-    print_row("These folds together", pooled(errors, options.folds))
+    print_row("These folds together", [[error for own in errors.values() for error in own[k]] for k in range(3)])
 
 
 if __name__ == "__main__":
