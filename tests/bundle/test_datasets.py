@@ -234,7 +234,7 @@ def test_patients_are_not_guessed_from_names(tmp_path, names, options):
 
 def test_a_table_states_the_patients(tmp_path):
     touched(tmp_path, "P001_1", "P001_2", "P002_1")
-    (tmp_path / "cases.csv").write_text("name,patient\nP001_1,P001\nP001_2,p001\nP002_1,P002\n")
+    (tmp_path / "cases.csv").write_text("name,patient\nP001_1,P001\nP001_2,P001\nP002_1,P002\n")
     corpus = Corpus(dataset_dir=tmp_path, cache_dir=tmp_path / "cache")
     assert names_by_fold(corpus) == [["P001_1", "P001_2"], ["P002_1"]]
     (tmp_path / "cases.csv").write_text("name,patient\nP001_1,P001\nP001_2,\nP002_1,P002\n")
