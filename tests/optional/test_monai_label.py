@@ -1,11 +1,9 @@
-"""Needs MONAI Label, which pins old libraries: install it with this package in an environment of their own."""
+"""Needs MONAI Label, in the active environment that docs/bundle.md describes, with pytest and Hypothesis added."""
 
 import shutil
 import socket
 import subprocess
-import sys
 import time
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -33,16 +31,18 @@ def studies(phantom, tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def server(studies, tmp_path_factory):
-    app = tmp_path_factory.mktemp("label") / "app"
-    shutil.copytree(Path(sys.prefix, "monailabel/sample-apps/monaibundle"), app)
-    shutil.copytree(shipped_bundle(), app / "model/shadowlayer", ignore=shutil.ignore_patterns("shadowlayer_monai"))
+    apps = tmp_path_factory.mktemp("label") / "apps"
+    subprocess.run(["monailabel", "apps", "--download", "--name", "monaibundle", "--output", apps], check=True)
+    app = apps / "monaibundle"
+    for folder in ("configs", "models"):
+        shutil.copytree(shipped_bundle() / folder, app / "model/shadowlayer" / folder)
     with socket.create_server(("127.0.0.1", 0)) as free:
         port = free.getsockname()[1]
-    settings = {"models": "shadowlayer", "zoo_source": "ngc", "skip_trainers": "true", "sam2": "false"}
+    settings = {"models": "shadowlayer", "zoo_source": "ngc", "skip_trainers": "true"}
     options = [f"--app={app}", f"--studies={studies}", "--host=127.0.0.1", f"--port={port}"]
     options += [word for setting in settings.items() for word in ("--conf", *setting)]
     with (
-        subprocess.Popen([sys.executable, "-m", "monailabel.main", "start_server", *options], cwd=app) as process,
+        subprocess.Popen(["monailabel", "start_server", *options], cwd=apps) as process,
         httpx.Client(base_url=f"http://127.0.0.1:{port}", timeout=120, trust_env=False) as client,
     ):
         try:
