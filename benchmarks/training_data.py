@@ -19,7 +19,7 @@ def measure(volumes: Path, output: Path) -> str:
     """In a fresh process. It skips the check of the data, which would refuse copies of one volume."""
     from ignite.engine import Events
 
-    from shadowlayer_monai.crossvalidation import Run
+    from shadowlayer_monai.workflows.crossvalidation import Run
 
     options = {"dataset_dir": str(volumes), "fold": None, "epochs": 1, "steps_per_epoch": _STEPS}
     parser = Run(output, options=options).workflow().parser

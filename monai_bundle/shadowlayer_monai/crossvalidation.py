@@ -3,7 +3,6 @@
 import fire
 
 from shadowlayer_monai.errors import report_in_one_line
-from shadowlayer_monai.workflows.crossvalidation import Run as Run
 from shadowlayer_monai.workflows.crossvalidation import cross_validate
 
 if __name__ == "__main__":

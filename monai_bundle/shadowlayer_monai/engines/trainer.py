@@ -1,10 +1,8 @@
 """MONAI's trainer, made to resume exactly, to use bfloat16 on a CPU, and to run in several processes."""
 
 import logging
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from contextlib import nullcontext
-from operator import itemgetter
-from pathlib import Path
 from typing import Any
 
 import ignite.distributed as idist
@@ -12,16 +10,12 @@ import numpy as np
 import torch
 from ignite.engine import Engine, Events
 from monai.engines import PrepareBatch, SupervisedTrainer
-from monai.handlers import LrScheduleHandler, StatsHandler, TensorBoardStatsHandler
 from monai.inferers import Inferer
 from torch import Tensor, nn
 from torch.nn.parallel import DistributedDataParallel
 
 from shadowlayer.errors import Option, OptionError
-from shadowlayer_monai.engines.checkpoints import CHECKPOINTS as CHECKPOINTS
-from shadowlayer_monai.engines.checkpoints import ResumeHandler
-from shadowlayer_monai.engines.loading import PrepareSlices, endless_loader
-from shadowlayer_monai.engines.loading import SeededDataset as SeededDataset
+from shadowlayer_monai.engines.loading import PrepareSlices, SeededDataset, endless_loader
 
 _log = logging.getLogger("shadowlayer")
 
@@ -161,28 +155,3 @@ class SeededTrainer(SupervisedTrainer):
         if isinstance(error, KeyboardInterrupt):
             _log.warning("Stopped. Give the same command again to resume.")
         raise error
-
-
-class Trainer(SeededTrainer):
-    """A `SeededTrainer` that makes its own handlers, for the configs that do not list theirs yet."""
-
-    def __init__(
-        self,
-        *,
-        lr_scheduler: torch.optim.lr_scheduler.LRScheduler,
-        output_dir: str,
-        name: str = "loss",
-        data_key: str = "",
-        also_saved: Mapping[str, Any] | None = None,
-        train_handlers: Sequence[Any] = (),
-        **options: Any,
-    ) -> None:
-        parts = {"network": options["network"], "optimizer": options["optimizer"], "lr_scheduler": lr_scheduler}
-        handlers: list[Any] = [LrScheduleHandler(parts["lr_scheduler"], print_lr=False, epoch_level=False)]
-        if idist.get_rank() == 0:
-            board = TensorBoardStatsHandler(
-                log_dir=f"{output_dir}/tensorboard", epoch_log=False, output_transform=itemgetter("loss")
-            )
-            handlers += [*train_handlers, StatsHandler(iteration_log=False, name="shadowlayer"), board]
-        resume = ResumeHandler(Path(output_dir, CHECKPOINTS, f"{name}.pt"), {**parts, **(also_saved or {})}, data_key)
-        super().__init__(name=name, train_handlers=[*handlers, resume], **options)

@@ -4,23 +4,17 @@ A trained bundle keeps its own copy of the configs, so a name that is changed he
 """
 
 import inspect
-from collections.abc import Collection, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from monai.bundle import ConfigWorkflow
 
 from shadowlayer.bundle import LAYERS, shipped_bundle
-from shadowlayer.errors import BundleError, InputError, Option, OptionError
+from shadowlayer.errors import BundleError, Option, OptionError
 from shadowlayer_monai.engines.checkpoints import CHECKPOINTS
-from shadowlayer_monai.engines.distributed import best_device as best_device
 from shadowlayer_monai.engines.distributed import check_joined
 
-if TYPE_CHECKING:
-    from shadowlayer_monai.data.shadow_frames import Frame
 
-
-def running_bundle(_version: str | None = None) -> str:
+def running_bundle() -> str:
     """Find the bundle whose config MONAI is running.
 
     A config is not told its own path, but the `ConfigWorkflow` that is evaluating it knows.
@@ -87,18 +81,3 @@ def check_numbers(learning_rate: object, **counts: object) -> None:
             raise OptionError(Option(name), f" takes a whole number from 1 up, not {count!r}")
     if not (isinstance(learning_rate, int | float) and learning_rate > 0):
         raise OptionError(Option("learning_rate"), f" takes a number above 0, not {learning_rate!r}")
-
-
-def check_shadow_training(
-    samples: Sequence["Frame"], validation_folds: Collection[int], validation: Sequence[object]
-) -> None:
-    """Refuse a run that has no frame to train on, or none to validate on."""
-    if not samples:
-        raise InputError("no frame is left to train on; the supervised U-Net needs labelled ones")
-    if validation_folds and not validation:
-        raise InputError("the validation folds hold no usable frame; give more patients, or other validation_folds")
-
-
-def whiteness_unless_labelled(weight: float, frames: Sequence["Frame"]) -> float:
-    """The paper drops Eq. 6 as soon as there are labels, which do its work."""
-    return 0.0 if any(frame.mask is not None for frame in frames) else weight
