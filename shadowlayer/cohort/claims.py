@@ -282,6 +282,16 @@ def _match_contents(
                     matches[source] = match
                     results.remove(match)
                     break
+    # After a renaming, 0.4.0 parsed a scan into a second folder and forgot the corrected one.
+    taken = set(matches.values())
+    forgotten = {
+        result.origin.content: result
+        for result in stored
+        if result.is_work and not (result.origin.stamp or result.path or result in taken)
+    }
+    for source, match in matches.items():
+        if not match.is_work and (found := contents[source].intersection(forgotten)):
+            matches[source] = forgotten.pop(min(found))
     return matches
 
 

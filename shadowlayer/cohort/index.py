@@ -12,7 +12,14 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import quote
 
-from shadowlayer.cohort.table import WIDE_SPREAD_PERCENTAGE_POINTS, Listing, breasts_of, read_listings, write_table
+from shadowlayer.cohort.table import (
+    WIDE_SPREAD_PERCENTAGE_POINTS,
+    Listing,
+    breasts_of,
+    is_cohort_table,
+    read_listings,
+    write_table,
+)
 from shadowlayer.core.file_names import INDEX_FILE, REPORT_FILE, TABLE_FILE
 from shadowlayer.errors import InputError, OutputError
 from shadowlayer.io.folders import keep_in_history, locked, survey
@@ -49,11 +56,8 @@ def check_cohort_files(output_dir: Path) -> None:
     Raises:
         OutputError: If it has a `cohort.csv` or an `index.html` that ShadowLayer did not write.
     """
-    is_ours = {
-        TABLE_FILE: lambda: _listings(output_dir) is not None,
-        INDEX_FILE: lambda: _state(output_dir) is not None,
-    }
-    if theirs := [name for name in is_ours if os.path.lexists(output_dir / name) and not is_ours[name]()]:
+    is_ours = {TABLE_FILE: is_cohort_table(output_dir / TABLE_FILE), INDEX_FILE: _state(output_dir) is not None}
+    if theirs := [name for name in is_ours if os.path.lexists(output_dir / name) and not is_ours[name]]:
         raise OutputError(
             f"this run would overwrite your own {' and '.join(theirs)} in {output_dir}; choose another output folder"
         )
@@ -68,7 +72,7 @@ def listed_sources(output_dir: Path) -> dict[str, Path]:
     Returns:
         The path of each result's input by the name of its folder; none without a table.
     """
-    listings = sorted(_listings(output_dir) or (), key=lambda listing: listing.status not in ("failed", "pending"))
+    listings = sorted(_listings(output_dir), key=lambda listing: listing.status not in ("failed", "pending"))
     return {listing.result: listing.source for listing in listings}
 
 
@@ -95,14 +99,14 @@ def renew_cohort(
     Raises:
         OutputError: If the files cannot be written, or are the user's own.
     """
-    if skipped is None and _listings(output_dir) is None:
+    if skipped is None and not is_cohort_table(output_dir / TABLE_FILE):
         return None
     with locked(output_dir):
         check_cohort_files(output_dir)
         records = {folder.name: record for folder, record in survey(output_dir).items() if record["command"] == "parse"}
         if changing in records:
             records[changing]["stale"] = True
-        earlier = [listing for listing in _listings(output_dir) or () if not is_dropped(listing)]
+        earlier = [listing for listing in _listings(output_dir) if not is_dropped(listing)]
         scans = _with_records(earlier, list(listings), records)
         listed = {listing.result for listing, _ in scans if listing.place == _place_in(records.get(listing.result, {}))}
         unlisted_work = [name for name, record in records.items() if states_work(record) and name not in listed]
@@ -169,11 +173,10 @@ def _place_in(record: Record) -> str:
     return Origin.of(record).place
 
 
-def _listings(output_dir: Path) -> list[Listing] | None:
-    """None if there is no table, or it is the user's own."""
+def _listings(output_dir: Path) -> list[Listing]:
     with suppress(InputError):
         return read_listings(output_dir / TABLE_FILE)
-    return None
+    return []
 
 
 def _state(output_dir: Path) -> dict[str, Any] | None:

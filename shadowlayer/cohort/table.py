@@ -9,6 +9,7 @@ import os
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -16,6 +17,7 @@ from typing import Any
 from shadowlayer.cohort.user_tables import read_rows
 from shadowlayer.core.flags import Flag
 from shadowlayer.core.labels import Layer
+from shadowlayer.errors import InputError
 from shadowlayer.io.identity import IDENTITY
 from shadowlayer.io.records import Origin, Record, states_work
 
@@ -41,7 +43,9 @@ COLUMNS = (
     *("flags", "table", "source_key"),
 )
 _STATUSES = ("failed", "pending", "withheld", "done")
-_FORMULA = r"\s*[=+\-@]"
+_TELLING_COLUMNS = ("source", "result", "status", "model_sha256", "format_version")
+_LISTED_COLUMNS = ("source", "source_key", "result", "status", "error", "table")
+_FORMULA = re.compile(r"\s*[=+\-@]")
 _KEY_PREFIX = "p"
 """It keeps spreadsheets from reading a key such as 12345e6789012345 as a number."""
 
@@ -112,6 +116,21 @@ class Breast:
         )
 
 
+def is_cohort_table(table: Path) -> bool:
+    """Tell by its header whether ShadowLayer wrote a table.
+
+    Args:
+        table: Any path.
+
+    Returns:
+        Whether it is a cohort's table.
+    """
+    with suppress(InputError):
+        next(read_rows(table, _TELLING_COLUMNS), None)
+        return True
+    return False
+
+
 def read_listings(table: Path) -> list[Listing]:
     """Read back the rows of a cohort's table.
 
@@ -125,14 +144,12 @@ def read_listings(table: Path) -> list[Listing]:
         InputError: If the file is no such table.
     """
     listings = []
-    for _, cells in read_rows(table, ("source", "result", "status", "model_sha256", "format_version")):
-        row = {column: re.sub(f"^'(?={_FORMULA})", "", cell) for column, cell in cells.items()}
-        place = row.get("source_key", "").removeprefix(_KEY_PREFIX)
-        identity = {key: row[key] for key in IDENTITY if row.get(key)}
+    for _, cells in read_rows(table, _TELLING_COLUMNS):
+        row = {column: _from_text(cells.get(column, "")) for column in (*_LISTED_COLUMNS, *IDENTITY)}
+        place = row["source_key"].removeprefix(_KEY_PREFIX)
+        identity = {key: row[key] for key in IDENTITY if row[key]}
         listings.append(
-            Listing(
-                Path(row["source"]), place, row["result"], row["status"], row.get("error"), row.get("table"), identity
-            )
+            Listing(Path(row["source"]), place, row["result"], row["status"], row["error"], row["table"], identity)
         )
     return listings
 
@@ -219,4 +236,8 @@ def _count_warnings(row: Row) -> int:
 
 def _as_text(cell: object) -> object:
     """Spreadsheets run a cell that begins like a formula."""
-    return f"'{cell}" if isinstance(cell, str) and re.match(_FORMULA, cell) else cell
+    return f"'{cell}" if isinstance(cell, str) and _FORMULA.match(cell) else cell
+
+
+def _from_text(cell: str) -> str:
+    return cell[1:] if cell.startswith("'") and _FORMULA.match(cell, 1) else cell

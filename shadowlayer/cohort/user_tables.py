@@ -63,14 +63,15 @@ def read_rows(table: Path, columns: Sequence[str]) -> Iterator[tuple[int, dict[s
         raise InputError(f"{table}, line {header_line}: the column {twice[0]!r} is there twice")
     reader = csv.reader(lines[header_line:], delimiter=delimiter, skipinitialspace=True)
     try:
-        rows = [(header_line + reader.line_num, [cell.strip() for cell in cells]) for cells in reader]
+        for row in reader:
+            line = header_line + reader.line_num
+            cells = list(map(str.strip, row))
+            if any(cells[len(header) :]):
+                raise InputError(f"{table}, line {line}: more cells than columns; quote a cell that has a comma")
+            if any(cells):
+                yield line, dict(zip_longest(header, cells, fillvalue=""))
     except csv.Error as error:
         raise InputError(f"{table}, line {header_line + reader.line_num}: a quotation mark is not closed") from error
-    for line, cells in rows:
-        if any(cells[len(header) :]):
-            raise InputError(f"{table}, line {line}: more cells than columns; quote a cell that has a comma")
-        if any(cells):
-            yield line, dict(zip_longest(header, cells, fillvalue=""))
 
 
 @dataclass(frozen=True)

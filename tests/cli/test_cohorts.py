@@ -80,6 +80,15 @@ def test_a_study_folder_gives_a_row_for_each_scan_and_one_bad_file_stops_nothing
     )
 
 
+def test_a_density_has_its_interval_in_the_log_the_table_and_the_page(study):
+    folder, done = study
+    low, high = json.loads((folder / "out/IM0/measurements.json").read_text())["density_interval_percent"]
+    row = table(folder / "out")["IM0"]
+    assert (float(row["density_low_percent"]), float(row["density_high_percent"])) == (low, high)
+    assert f"IM0: density {float(row['density_percent']):.1f}% ({low:.1f} to {high:.1f}%)" in done.stdout
+    assert f"{low:.1f}&nbsp;to&nbsp;{high:.1f}%" in (folder / "out/index.html").read_text("utf-8")
+
+
 def test_views_of_one_breast_in_one_study_stand_together_with_their_spread(study):
     rows = table(study[0] / "out")
     assert "IM0 IM2" in " ".join(rows)

@@ -20,6 +20,7 @@ from shadowlayer.cli.app import app
 from shadowlayer.cohort import fingerprints, jobs
 from shadowlayer.io.result_file import shows_image
 from shadowlayer.io.training_case import save_training_case
+from shadowlayer.readers.sources import Source
 
 
 def parse(*arguments, status=0):
@@ -372,6 +373,20 @@ def test_a_cohort_of_0_4_is_taken_over_after_its_scans_were_renamed(released, ot
     assert [row["result"] for row in rows.values()] == ["c", "a", "b"]
     for column in ("density_percent", "model_sha256", "subject_key"):
         assert rows["scans/renamed0"][column] == before["a"][column]
+
+
+def test_corrections_that_0_4_forgot_after_a_renaming_come_back(released):
+    cohort = released / "cohort"
+    approved = record_in(cohort / "a")
+    # What 0.4.0 left: a second, automatic result at the scan's new place.
+    shadowlayer.load_result(cohort / "a").automatic.save(cohort / "a-second")
+    place = fingerprints.place_of(Source(released / "scans/a.nrrd"))[:8]
+    second = {**approved, "corrected": False, "source_key": place, "label_map_sha256": {}}
+    (cohort / "a-second/measurements.json").write_text(json.dumps(second))
+    (cohort / "cohort.csv").unlink()
+    parse(released / "scans", "-o", cohort, "--table", released / "scans.csv")
+    assert (rows_in(cohort)["scans/a"]["result"], record_in(cohort / "a-second")["stale"]) == ("a", True)
+    assert density(rows_in(cohort)["scans/a"]) == approved["density_percent"]
 
 
 def test_a_python_result_of_0_4_is_taken_over_by_its_image(released, out, other_model):
