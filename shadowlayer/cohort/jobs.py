@@ -1,7 +1,7 @@
 """One input into its folder: whether that is still to be done, and doing it without harm to a person's work."""
 
 from collections.abc import Callable, Mapping
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import asdict, dataclass, replace
 from functools import cached_property
@@ -37,6 +37,8 @@ from shadowlayer.version import __version__
 _NO_DICOM = "No DICOM was written, since the input is not DICOM and there is no image to refer to."
 _NIFTI_FILE = "layers.nii.gz"
 _DICOM_FILE = "layers.seg.dcm"
+_NEW_SINCE_0_4 = ("density_interval_percent", "flags", "warnings")
+"""The warnings are worded anew, so that each has its code."""
 
 Models = list[dict[str, str]]
 """The identities of the layer model and the shadow model, as a record has them."""
@@ -216,20 +218,29 @@ class _Run:
         self.claim = job.claim
         self.models = models
         self.progress = progress
-        self.content = job.claim.content
         self.notes: list[str] = []
         self.is_table_outdated = False
 
     @cached_property
     def scan(self) -> Scan:
-        source = self.claim.source
-        with ThreadPoolExecutor(1) as pool:
-            content = pool.submit(lambda: self.content or fingerprints.content_of(source))
-            scan = read(source, **self.job.read_options)
-        self.content = content.result()
-        if fingerprints.stamp_of(source) != self.claim.stamp:
+        _ = self._digesting
+        return read(self.claim.source, **self.job.read_options)
+
+    @cached_property
+    def content(self) -> str | None:
+        content = self._digesting.result()
+        # Not by its time of change, which a backup or a cloud drive also moves.
+        if (fingerprints.stamp_of(self.claim.source) or ())[:2] != (self.claim.stamp or ())[:2]:
             raise InputError("the file changed while this run was under way; run it again")
-        return scan
+        return content
+
+    @cached_property
+    def _digesting(self) -> Future[str | None]:
+        """On a thread of its own, so that nothing waits for it until the result is stored."""
+        pool = ThreadPoolExecutor(1)
+        future = pool.submit(lambda: self.claim.content or fingerprints.content_of(self.claim.source))
+        pool.shutdown(wait=False)
+        return future
 
     def finish(self, make_result: Callable[[], Result]) -> Outcome:
         """Keep the image's earlier result, or store a new one."""
@@ -269,11 +280,15 @@ class _Run:
     def _is_same_image(self, folder: Path, record: Record) -> bool:
         """Whether a folder's result is of this input. Only a person's work is worth comparing the images for."""
         origin = Origin.of(record)
-        if origin.content and (origin.content == self.content or origin.stamp == self.claim.stamp):
-            self.content = origin.content
-            return True
-        if self.claim.is_same and folder == self.claim.folder and origin.content and not origin.stamp:
+        if origin.content and not origin.stamp and self.claim.is_same and folder == self.claim.folder:
             return True  # By 0.4.0's checksum.
+        if (
+            origin.stamp
+            and self.claim.stamp
+            and origin.stamp[0] == self.claim.stamp[0]
+            and origin.content == self.content
+        ):
+            return True
         return holds_work(folder, record) and shows_image(folder, self._file_array)
 
     def _adopt_stray(self) -> None:
@@ -321,9 +336,9 @@ class _Run:
         # 0.4.0 wrote a stale mark into the report too.
         was_marked_by_0_4 = (folder / "STALE.txt").exists()
         if result is saved and job.has_all_files(folder, record) and not was_marked_by_0_4:
-            measured = saved.measurements
-            codes = {} if "flags" in record else {"warnings": measured.warnings, "flags": measured.flags}
-            amend(folder, record, origin, stale=False, format_version=FORMAT_VERSION, **codes)
+            # A record of 0.4.0 keeps every figure that it has.
+            added = {} if "flags" in record else {key: getattr(saved.measurements, key) for key in _NEW_SINCE_0_4}
+            amend(folder, record, origin, stale=False, format_version=FORMAT_VERSION, **added)
         else:
             files = written_files(record)
             job = replace(job, nifti=job.nifti or _NIFTI_FILE in files, dicom=job.dicom or _DICOM_FILE in files)
@@ -352,7 +367,7 @@ class _Run:
     def _origin(self, earlier: Origin) -> Origin:
         return replace(
             self.claim.moved(earlier),
-            content=self.content or fingerprints.content_of(self.claim.source),
+            content=self.content,
             stamp=self.claim.stamp,
             options=self.job.options,
             is_read_otherwise=False,

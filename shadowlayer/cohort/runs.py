@@ -3,6 +3,7 @@
 import os
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -60,6 +61,7 @@ class Run:
         self._table = manifest.table.name if manifest else None
         self._unlisted = {scan.path.absolute() for scan in set(found.scans) - set(self.found.scans)}
         self._wording = wording
+        self._kept_table: Path | None = None
         wishes = {}
         for source in self.found.scans:
             entry = entries.get(source, ManifestEntry())
@@ -105,7 +107,11 @@ class Run:
             OutputError: If they cannot be written.
         """
         skipped = self.found.skipped if self.is_cohort else None
-        return renew_cohort(self.output_dir, map(self._listing, self.jobs), skipped=skipped, is_dropped=self._drops)
+        summary = renew_cohort(self.output_dir, map(self._listing, self.jobs), skipped=skipped, is_dropped=self._drops)
+        if summary is None:
+            return None
+        self._kept_table = summary.kept_table or self._kept_table
+        return replace(summary, kept_table=self._kept_table)
 
     def _listing(self, job: ParseJob) -> Listing:
         claim = job.claim

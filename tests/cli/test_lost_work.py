@@ -303,7 +303,7 @@ def test_the_users_own_files_and_notes_are_never_overwritten(study, image, out):
     (out / "cohort.csv").write_text(annotated)
     (out / "a").mkdir()
     (out / "a/report.html").write_text("mine")
-    parse(image(study / "P3/a.nrrd", 20), "-o", out)
+    assert "the earlier cohort.csv is kept in" in parse(image(study / "P3/a.nrrd", 20), "-o", out)
     assert [file.read_text() for file in out.glob("history/*/cohort.csv")] == [annotated]
     assert (len(rows_in(out)), list((out / "a").iterdir())) == (3, [out / "a/report.html"])
     shadowlayer.load_result(out / rows_in(out)["P3/a"]["result"]).save(out / "a")
