@@ -173,7 +173,7 @@ def breasts_of(scans: Iterable[tuple[Listing, Record]]) -> list[Breast]:
         if origin.content and (original := originals.setdefault(origin.content, listing.result)) != listing.result:
             flags.append(Flag("copy", f"This is a copy of {original}: count only one."))
         if record and models and record["model"]["sha256"] != models.most_common(1)[0][0]:
-            flags.append(Flag("other_model", "Most other scans were measured by another model."))
+            flags.append(Flag("other_model", "Most automatic results come from another model."))
         if origin.is_read_otherwise:
             flags.append(
                 Flag("other_options", "It keeps the spacing, depth axis and probe that it was corrected with.")

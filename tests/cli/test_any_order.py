@@ -10,6 +10,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from unittest import mock
 
+import pytest
 from hypothesis import settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, rule, run_state_machine_as_test
@@ -22,6 +23,7 @@ from shadowlayer.io.result_file import shows_image
 
 SCANS = st.integers(0, 2)
 STEPS = st.integers(0, 24)
+SAVING_STEPS = 12
 NO_OPTIONS = dict.fromkeys(("spacing", "scanner", "depth_axis"))
 
 
@@ -138,7 +140,7 @@ class Cohort(RuleBasedStateMachine):
         with self.killed_at(step):
             self.parse(self.study)
 
-    @rule(scan=SCANS, step=st.integers(0, 12))
+    @rule(scan=SCANS, step=st.integers(0, SAVING_STEPS))
     def kill_a_save(self, scan, step):
         result, folder = self.pinned(scan)
         with self.killed_at(step):
@@ -179,10 +181,23 @@ class Cohort(RuleBasedStateMachine):
         assert [work for work in self.ever_saved if work not in kept] == []
 
 
-def test_no_correction_is_ever_lost_or_changed(phantom, network, released_bundles, tmp_path_factory, monkeypatch):
+@pytest.fixture
+def new_cohort(phantom, network, released_bundles, tmp_path_factory, monkeypatch):
     networks = [network, shadowlayer.Networks(released_bundles / "paper-bundle")]
     monkeypatch.setattr(parsing, "Networks", lambda *_, **__: networks[0])
-    run_state_machine_as_test(
-        lambda: Cohort(tmp_path_factory.mktemp("cohort"), phantom, networks),
-        settings=settings(max_examples=8, stateful_step_count=12),
-    )
+    return lambda: Cohort(tmp_path_factory.mktemp("cohort"), phantom, networks)
+
+
+def test_no_correction_is_ever_lost_or_changed(new_cohort):
+    run_state_machine_as_test(new_cohort, settings=settings(max_examples=8, stateful_step_count=12))
+
+
+def test_a_save_may_be_killed_at_each_of_its_steps(new_cohort):
+    cohort = new_cohort()
+    cohort.begin(0)
+    for step in range(SAVING_STEPS + 1):
+        cohort.kill_a_save(0, step)
+        cohort.what_was_approved_stands()
+        cohort.the_table_shows_no_superseded_figure()
+    assert 2 < len(cohort.ever_saved) < SAVING_STEPS, "some saves came too far to be undone, and some did not"
+    cohort.teardown()
