@@ -49,6 +49,7 @@ def save_training_case(result: Result, voxels: np.ndarray, folder: str | Path, *
         "depth_axis": "+y",
         "probe_radius_mm": scan.acquisition.probe_radius_mm,
         "corrected": bool(result.corrections),
+        "corrections_digest": result.corrections.digest,
         "model": asdict(result.model),
         "image_sha256": _digest(voxels),
     }

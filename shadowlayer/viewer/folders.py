@@ -1,6 +1,7 @@
 """Opening a result's folder in a viewer, and choosing the folder that an export goes to."""
 
 import base64
+import json
 from collections.abc import Callable, Collection
 from contextlib import suppress
 from dataclasses import dataclass
@@ -9,9 +10,9 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from shadowlayer.core.file_names import EXCLUDED_FILE, FIBROGLANDULAR_FILE, LAYERS_FILE, RESULT_FILE
+from shadowlayer.core.file_names import CASE_FILE, EXCLUDED_FILE, FIBROGLANDULAR_FILE, LAYERS_FILE, RESULT_FILE
 from shadowlayer.corrections.record import is_read_from, is_same_image
-from shadowlayer.errors import InputError
+from shadowlayer.errors import InputError, OutputError
 from shadowlayer.io.records import edited_label_maps, read_record, sha256_of
 from shadowlayer.io.result_file import load_result
 from shadowlayer.layers.result import Result
@@ -137,7 +138,9 @@ def export_shadows(shadows: "Shadows", directory: Path) -> Path:
     return shadows.save(_first_folder(directory, f"{shadows.name}-shadows", lambda _: False))
 
 
-def export_training_case(result: Result, voxels: np.ndarray, directory: Path, *, patient: str | None = None) -> Path:
+def export_training_case(
+    result: Result, voxels: np.ndarray, directory: Path, *, patient: str | None = None, known_work: Collection[str] = ()
+) -> Path:
     """Write a scan and its corrected labels for training, in place of any earlier case of the same image.
 
     Args:
@@ -145,12 +148,14 @@ def export_training_case(result: Result, voxels: np.ndarray, directory: Path, *,
         voxels: (k, j, i), or (k, j, i, colours): its image, as the viewer holds it.
         directory: The folder of all cases.
         patient: Any key that the scans of one person share.
+        known_work: As for `export_result`. A case with other corrections is not replaced.
 
     Returns:
         The folder that was written.
 
     Raises:
-        ShadowLayerError: If the voxels are not the result's image, or the folder cannot be written.
+        ShadowLayerError: If the voxels are not the result's image, its case holds other corrections, or the folder
+            cannot be written.
     """
     from shadowlayer.io.training_case import is_case_of, save_training_case  # It needs isal, which a window may lack.
 
@@ -160,6 +165,10 @@ def export_training_case(result: Result, voxels: np.ndarray, directory: Path, *,
     grey = grey_values(voxels)
     scan_voxels = result.scan.geometry.beam_view(grey[::-1] if is_flipped else grey)
     folder = _first_folder(directory, result.scan.name, lambda case: is_case_of(case, scan_voxels))
+    # A second case of one image would count twice in training, so this is refused and not written beside it.
+    earlier = json.loads((folder / CASE_FILE).read_bytes()) if folder.exists() else {}
+    if earlier.get("corrected") and earlier.get("corrections_digest") not in {*known_work, result.corrections.digest}:
+        raise OutputError(f"{folder} holds this scan with other corrections; to use yours, move that folder away first")
     return save_training_case(result, scan_voxels, folder, patient=patient)
 
 

@@ -1,6 +1,7 @@
 """What the Slicer module leaves to the package. These tests need no Slicer."""
 
 import numpy as np
+import pytest
 
 import shadowlayer
 from helpers import read_array, write_image
@@ -24,6 +25,19 @@ def test_a_label_map_that_another_person_edited_is_not_exported_over(result, tmp
     assert (saved.name, passed_over) == (f"{folder.name}-2", [folder])
     assert np.array_equal(read_array(folder / "layers.seg.nrrd"), labels)
     assert viewer_api.export_result(mine, folder, known_work=viewer_api.open_folder(folder).work) == (folder, [])
+
+
+def test_a_training_case_with_another_persons_corrections_is_not_replaced(phantom, result, tmp_path):
+    first = result.pinned(1, (20, 6, 48))
+    second = result.pinned(2, (20, 30, 48))
+    case = viewer_api.export_training_case(first, phantom.scan.voxels, tmp_path)
+    for other in (second, result):
+        with pytest.raises(shadowlayer.ShadowLayerError, match="other corrections"):
+            viewer_api.export_training_case(other, phantom.scan.voxels, tmp_path)
+    assert np.array_equal(read_array(case / "layers.seg.nrrd"), first.labels())
+    viewer_api.export_training_case(second, phantom.scan.voxels[::-1], tmp_path, known_work=[first.corrections.digest])
+    assert np.array_equal(read_array(case / "layers.seg.nrrd"), second.labels())
+    assert list(tmp_path.iterdir()) == [case]
 
 
 def test_doppler_colour_in_an_image_without_a_file_is_noticed(phantom, network):

@@ -225,9 +225,15 @@ class ShadowLayerLogic(ScriptedLoadableModuleLogic, VTKObservationMixin):
             directory: The folder of all cases.
         """
         review.take_edits()
-        request = {"task": "training_case", "directory": str(directory), "patient": review.patient or None}
+        request = {
+            "task": "training_case",
+            "directory": str(directory),
+            "patient": review.patient or None,
+            "known_work": review.known_work,
+        }
         inputs: dict[str, Any] = {**_files_of(review), VOXELS_FILE: voxels_of(review.volume)}
         self._run(review.volume, request, inputs, self._tell_folder)
+        review.remember_work([review.result.corrections.digest])
 
     def open_result(self, folder: Path, preferred: Any = None) -> Review:
         """Show a folder of `shadowlayer parse` on whichever loaded volume it was made from.

@@ -62,9 +62,9 @@ def _export(folder: Path, progress: Progress, *, directory: str, known_work: lis
     return {"folder": str(saved), "passed_over": [folder.name for folder in passed_over]}
 
 
-def _training_case(folder: Path, progress: Progress, *, directory: str, patient: str | None) -> Any:
+def _training_case(folder: Path, progress: Progress, *, directory: str, **options: Any) -> Any:
     progress("Saving", 0.0)
-    saved = viewer_api.export_training_case(_result(folder), _voxels(folder), Path(directory), patient=patient)
+    saved = viewer_api.export_training_case(_result(folder), _voxels(folder), Path(directory), **options)
     return {"folder": str(saved)}
 
 
