@@ -7,7 +7,8 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from shadowlayer.io.records import sha256_of
+import xxhash
+
 from shadowlayer.readers.names import data_files
 from shadowlayer.readers.reader import parse_options
 from shadowlayer.readers.sources import Source
@@ -53,13 +54,13 @@ def content_of(source: Source) -> str | None:
         source: The input.
 
     Returns:
-        The SHA-256 of a single file, or one of the sorted digests of several. None if it cannot be read.
+        A 128-bit digest, whatever its files are called. None if it cannot be read.
     """
     try:
-        digests = sorted(map(sha256_of, _files(source)))
+        digests = sorted(map(_file_digest, _files(source)))
     except OSError:
         return None
-    return digests[0] if len(digests) == 1 else hashlib.sha256("".join(digests).encode()).hexdigest()
+    return xxhash.xxh3_128_hexdigest(b"".join(digests))
 
 
 def checksums_of_0_4(source: Source, read_options: Mapping[str, Any]) -> set[str]:
@@ -90,6 +91,15 @@ def _files(source: Source) -> list[Path]:
     if not all(file.is_file() for file in source.files):
         raise OSError("not a plain file")
     return [*source.files, *data_files(source.files[0])]
+
+
+def _file_digest(path: Path) -> bytes:
+    """SHA-256 would add a tenth to the CPU time of a parse, and nobody forges a collision of their own scans."""
+    digest = xxhash.xxh3_128()
+    with path.open("rb") as file:
+        while chunk := file.read(_CHUNK_BYTES):
+            digest.update(chunk)
+    return digest.digest()
 
 
 def _size_and_crc(path: Path) -> tuple[int, int]:

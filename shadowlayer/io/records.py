@@ -21,7 +21,7 @@ class Origin:
     """The input that a result belongs to. It holds no path, since folders are often named after patients.
 
     Attributes:
-        content: The SHA-256 of the input's bytes, or 0.4.0's shorter checksum. None if no run has seen the file.
+        content: A digest of the input's bytes, or 0.4.0's shorter checksum. None if no run has seen the file.
         place: A digest of the input's path. It tells copies apart, and is empty once another image has taken the path.
         first_place: The place that the result was made for. A copy of the file never wins the result from there.
         stamp: The input's size, and digests of its times of modification and of change. While they stand, so does
