@@ -32,7 +32,11 @@ plugins:
           options:
             allow_inspection: false # It reads the source and imports nothing.
             docstring_style: google
-            docstring_options: {returns_multiple_items: false}
+            docstring_options:
+              returns_multiple_items: false
+              # Some transforms document the `keys` that they inherit from MONAI, whose source is not read.
+              warn_missing_types: false
+              warn_unknown_params: false
             extensions: [docs/api/examples.py]
             filters: ["!^_"]
             members_order: source
