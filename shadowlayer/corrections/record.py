@@ -65,6 +65,21 @@ class Corrections:
         return Corrections(tuple(pins), self.paint.shifted(offset, target.geometry.shape))
 
 
+def as_parsed(scan: WorkingScan, voxels: np.ndarray) -> np.ndarray:
+    """Give a file's voxels the grey that they were parsed with.
+
+    Args:
+        scan: The scan on the working grid.
+        voxels: Grey values as its file holds them.
+
+    Returns:
+        `voxels`, or their negative in the same type if the scan has the flag `inverted`.
+    """
+    if not any(flag.code == "inverted" for flag in scan.flags):
+        return voxels
+    return -voxels if voxels.dtype.kind == "f" else ~voxels
+
+
 def is_read_from(scan: WorkingScan, file_array: np.ndarray) -> bool:
     """Say whether a result's scan was made from an array.
 
@@ -80,7 +95,9 @@ def is_read_from(scan: WorkingScan, file_array: np.ndarray) -> bool:
         return False
     sweep_mm, depth_mm, lateral_mm = scan.extent_mm / geometry.shape
     try:
-        again = prepare(Scan(geometry.beam_view(file_array), (sweep_mm, depth_mm, lateral_mm), geometry))
+        again = prepare(
+            Scan(as_parsed(scan, geometry.beam_view(file_array)), (sweep_mm, depth_mm, lateral_mm), geometry)
+        )
     except InputError:
         return False
     return is_same_image(scan, again)

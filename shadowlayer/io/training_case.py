@@ -9,6 +9,7 @@ import numpy as np
 
 from shadowlayer.core.file_names import CASE_FILE, EXCLUDED_FILE, SCAN_FILE
 from shadowlayer.core.geometry import FileGrid
+from shadowlayer.corrections.record import as_parsed
 from shadowlayer.errors import InputError
 from shadowlayer.io.nrrd_writer import write_excluded, write_fibroglandular, write_layers, write_nrrd
 from shadowlayer.io.staging import staged
@@ -58,7 +59,7 @@ def save_training_case(result: Result, voxels: np.ndarray, folder: str | Path, *
         return np.ascontiguousarray(scan.geometry.beam_view(file_array)).reshape(grid.size[::-1])
 
     with staged(folder, last=CASE_FILE) as stage:
-        write_nrrd(stage / SCAN_FILE, np.ascontiguousarray(voxels).reshape(grid.size[::-1]), grid, {})
+        write_nrrd(stage / SCAN_FILE, np.ascontiguousarray(as_parsed(scan, voxels)).reshape(grid.size[::-1]), grid, {})
         write_layers(stage, upright(result.labels()), grid)
         write_fibroglandular(stage, upright(result.fibroglandular_mask()), grid)
         if result.corrections.paint.exclusion or (folder / EXCLUDED_FILE).exists():

@@ -1,11 +1,14 @@
 """What the Slicer module leaves to the package. These tests need no Slicer."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
 import shadowlayer
 from helpers import read_array, write_image
 from shadowlayer import viewer_api
+from shadowlayer.core.flags import Flag
 
 
 def held(voxels, spacing_mm):
@@ -38,6 +41,16 @@ def test_a_training_case_with_another_persons_corrections_is_not_replaced(phanto
     viewer_api.export_training_case(second, phantom.scan.voxels[::-1], tmp_path, known_work=[first.corrections.digest])
     assert np.array_equal(read_array(case / "layers.seg.nrrd"), second.labels())
     assert list(tmp_path.iterdir()) == [case]
+
+
+def test_a_result_of_inverted_grey_knows_its_file_and_trains_on_the_true_grey(phantom, result, tmp_path):
+    in_file = 255 - phantom.scan.voxels
+    flagged = replace(result, scan=replace(result.scan, flags=(Flag("inverted", "Its grey was inverted."),)))
+    reopened = viewer_api.unpack_result(viewer_api.pack_result(flagged))
+    assert viewer_api.slice_order(reopened, in_file) is False
+    assert viewer_api.slice_order(result, in_file) is None
+    case = viewer_api.export_training_case(reopened, in_file, tmp_path)
+    assert np.array_equal(read_array(case / "scan.nrrd"), phantom.scan.voxels)
 
 
 def test_doppler_colour_in_an_image_without_a_file_is_noticed(phantom, network):
