@@ -51,7 +51,10 @@ def planned(options: argparse.Namespace, overrides: dict[str, Any], method: str,
     else:
         shared |= {"dataset_dir": str(options.volumes), "folds": "loo", "fold": fold}
     if method == "default":
-        overlay, own = "layers_shipped.yaml", {"encoder_weights": options.resnet_weights}
+        # The shipped network and optimiser, on the same data as the others and so without simulated slices.
+        overlay = "layers_shipped.yaml"
+        shares = {"pictures": 0.3, "panorama": 0.2, "volume": 0.3, "graft": 0.15}
+        own = {"encoder_weights": options.resnet_weights, "simulated_phantoms": 0, "shares": shares}
     else:
         overlay = "layers_paper.yaml"
         own = {"method": method, "width": options.width, "edge_steps_per_epoch": options.steps // 2}

@@ -1,4 +1,5 @@
 import json
+import shutil
 import subprocess
 import sys
 import time
@@ -8,7 +9,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 import torch
-from monai.bundle import ConfigWorkflow
+from monai.bundle import ConfigParser, ConfigWorkflow
 from typer.testing import CliRunner
 
 import shadowlayer
@@ -18,7 +19,7 @@ from shadowlayer.cli.app import app
 from shadowlayer.errors import ShadowLayerError
 from shadowlayer.networks import Networks
 from shadowlayer_monai.errors import users_error
-from shadowlayer_monai.networks.records import network_in, with_weights
+from shadowlayer_monai.networks.records import network_in, record_of, with_weights
 from shadowlayer_monai.workflows.crossvalidation import Run, cross_validate
 
 CONFIGS = shipped_bundle() / "configs"
@@ -242,7 +243,7 @@ def test_a_misspelt_setting_is_refused():
 
 
 def test_the_shipped_recipe_trains_on_all_volumes_and_not_from_the_shipped_weights(data, tmp_path):
-    offline = {"encoder_weights": None, "fine_tune": False, "export": False}
+    offline = {"encoder_weights": None, "fine_tune": False, "export": False, "simulated_phantoms": 1}
     run("train.yaml", "layers_shipped.yaml", **data, **offline, **BRIEFLY, output_dir=tmp_path)
     record = read_json(tmp_path / "training.json")
     assert (record["fine_tuned_from"], len(record["image_digests"])) == (None, 3)
@@ -250,10 +251,15 @@ def test_the_shipped_recipe_trains_on_all_volumes_and_not_from_the_shipped_weigh
 
 
 def test_the_second_round_starts_from_a_bundle_and_simulates_its_own_slices(cases_dir, tmp_path):
+    first = shutil.copytree(CONFIGS, tmp_path / "first/configs").parent
+    recipe = ConfigParser(ConfigParser.load_config_file(CONFIGS / "layers_shipped.yaml"))
+    network = recipe.get_parsed_content("network_def")
+    (first / "models").mkdir()
+    (first / "models/model.json").write_text(json.dumps(record_of(network)))
+    torch.save(network.state_dict(), first / "models/model.pt")
     options = {"dataset_dir": cases_dir, "simulated_phantoms": 1, "cache_dir": tmp_path / "cache", "export": False}
-    run(
-        "train.yaml", "layers_shipped.yaml", "layers_second_round.yaml", **options, **BRIEFLY, output_dir=tmp_path / "o"
-    )
+    configs = ("train.yaml", "layers_shipped.yaml", "layers_second_round.yaml")
+    run(*configs, **options, **BRIEFLY, bundle_root=first, output_dir=tmp_path / "o")
     record = read_json(tmp_path / "o/training.json")
     assert record["fine_tuned_from"] == shadowlayer.__version__
     assert len(list((tmp_path / "cache").iterdir())) == len(record["image_digests"]) + 1
