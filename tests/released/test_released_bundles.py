@@ -9,7 +9,7 @@ import pytest
 import torch
 
 import shadowlayer
-from helpers import RESULT_FILES, command, names_in, python
+from helpers import RESULT_FILES, command, names_in, python, read_array
 from shadowlayer.bundle import LAYERS, SHADOWS, identify
 from shadowlayer.networks import OnnxNetwork
 from shadowlayer_monai.networks.records import network_in, with_weights
@@ -66,7 +66,11 @@ def test_a_bundle_scores_on_its_phantoms_as_it_did(released, released_bundles, t
     cases = read_json(tmp_path / "scores/scores.json")["cases"]
     for name, before in read_json(released_bundles / "paper-scores/scores.json")["cases"].items():
         assert cases[name]["mean_iou"] == pytest.approx(before["mean_iou"], abs=0.02)
-        assert cases[name]["true_density_percent"] == pytest.approx(before["true_density_percent"], abs=0.01)
+        # Density counts every scan line. 0.4.0 left out those whose skin is hidden, so its figure is no reference.
+        layers = read_array(released / "phantoms" / name / "layers.seg.nrrd")
+        gland = read_array(released / "phantoms" / name / "fibroglandular.seg.nrrd")
+        counted_percent = 100 * gland.sum() / np.isin(layers, (1, 2)).sum()
+        assert cases[name]["true_density_percent"] == pytest.approx(counted_percent, abs=0.01)
 
 
 def test_a_bundle_is_fine_tuned_on_a_case_a_corrected_result_and_a_phantom(released, released_bundles, tmp_path):
