@@ -64,6 +64,7 @@ class Listing:
         error: Why it failed.
         table: The name of the user's table that listed it.
         identity: The subject, study, side and view, for as long as there is no result to tell.
+        columns: The other cells of the user's table, by their headers. None in a run without a table.
     """
 
     source: Path
@@ -73,6 +74,7 @@ class Listing:
     error: str | None = None
     table: str | None = None
     identity: Mapping[str, str] = field(default_factory=dict)
+    columns: Mapping[str, str] | None = None
 
 
 @dataclass(frozen=True)

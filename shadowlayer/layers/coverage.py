@@ -1,0 +1,58 @@
+"""Which scan lines show less than they should, and why."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from shadowlayer.inference.grid import WorkingScan
+from shadowlayer.inference.shadowing import DEEP_SHADOW, Transmission, transmission_above
+from shadowlayer.inference.surfaces import Surfaces
+
+_WEDGE_MM = 2.0
+"""A scan line that begins this much deeper than the shallowest lies under a wedge. Set by eye."""
+_SAMPLED_FRAMES = 16
+
+
+@dataclass(frozen=True, eq=False)
+class Coverage:
+    """Maps of `bool` over (sweep, lateral). No scan line is in two of the first three.
+
+    Attributes:
+        wedge: Under one of the black corners that the scanner draws in every frame. That is no fault of the scan.
+        lost_contact: Without contact, and under no wedge.
+        shadowed: Deeply shadowed above the muscle. The darkness under a wedge, even one of lotion, is no shadow.
+        out_of_view: With contact, but the breast goes on below the scan.
+    """
+
+    wedge: np.ndarray
+    lost_contact: np.ndarray
+    shadowed: np.ndarray
+    out_of_view: np.ndarray
+
+
+def coverage_of(scan: WorkingScan, surfaces: Surfaces, transmission: Transmission) -> Coverage:
+    """Tell the causes apart for which a scan line shows too little.
+
+    Args:
+        scan: The scan.
+        surfaces: Of its result.
+        transmission: Its shadows.
+
+    Returns:
+        The maps.
+    """
+    wedge = np.broadcast_to(_under_wedge(scan), surfaces.contact.shape)
+    shallowest_mm = surfaces.top_mm.min(where=surfaces.contact, initial=np.inf)
+    is_whole = surfaces.contact & ~wedge & (surfaces.top_mm <= shallowest_mm + _WEDGE_MM)
+    is_dark = transmission_above(transmission, surfaces.depth_mm[1], row_mm=scan.row_mm) < DEEP_SHADOW
+    is_deep = ~(surfaces.in_view[1] | surfaces.implant) & (surfaces.depth_mm[1] > surfaces.top_mm)
+    return Coverage(wedge, ~surfaces.contact & ~wedge, is_whole & is_dark, surfaces.contact & is_deep)
+
+
+def _under_wedge(scan: WorkingScan) -> np.ndarray:
+    """(lateral,): the run from each side that is black at the top in every frame, and lit further down."""
+    lit = scan.image[:: max(1, len(scan.image) // _SAMPLED_FRAMES)].any(axis=0)
+    is_lit = lit.any(axis=0)
+    first_mm = np.where(is_lit, lit.argmax(axis=0) * scan.row_mm, np.inf)
+    is_late = first_mm > first_mm.min() + _WEDGE_MM
+    return is_lit & (np.logical_and.accumulate(is_late) | np.logical_and.accumulate(is_late[::-1])[::-1])
