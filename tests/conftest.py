@@ -40,6 +40,23 @@ def result(phantom, network):
     return shadowlayer.parse(phantom.scan, bundle=network)
 
 
+@pytest.fixture(scope="session")
+def chromium(tmp_path_factory):
+    from browsing import Browser
+
+    started = Browser(tmp_path_factory.mktemp("chromium"))
+    yield started
+    started.driver.quit()
+
+
+@pytest.fixture
+def browser(chromium):
+    """One Chromium for the whole session. A script's error, or anything that a page's policy blocks, fails the test."""
+    chromium.errors()
+    yield chromium
+    assert chromium.errors() == []
+
+
 @pytest.fixture
 def scan_file(phantom, tmp_path):
     return write_scan(tmp_path / "in/scan.nrrd", phantom.scan)

@@ -24,6 +24,28 @@ class Preview:
     index: int
     image: np.ndarray
 
+    def plane_of(self, volume: np.ndarray) -> np.ndarray:
+        """Cut the same slice from a volume.
+
+        Args:
+            volume: (sweep, depth, lateral), on the working grid.
+
+        Returns:
+            (depth, along).
+        """
+        return volume[:, :, self.index].T if self.sagittal else volume[self.index]
+
+    def line_of(self, maps: np.ndarray) -> np.ndarray:
+        """Take this slice's scan lines from coronal maps.
+
+        Args:
+            maps: (..., sweep, lateral), on the working grid.
+
+        Returns:
+            (..., along).
+        """
+        return maps[..., self.index] if self.sagittal else maps[..., self.index, :]
+
 
 def take_previews(voxels: np.ndarray, working_shape: tuple[int, int, int]) -> tuple[Preview, ...]:
     """Keep a 2D image itself, or three slices of a volume in each view.

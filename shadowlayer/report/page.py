@@ -1,11 +1,15 @@
-"""What all reports share: one HTML page that needs no other file, no script and no network."""
+"""What all reports share: one HTML page that needs no network, and runs no script but its own."""
 
 import base64
+import hashlib
 import io
 from collections.abc import Sequence
+from functools import cache
+from importlib.resources import files
 from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
+from markupsafe import Markup
 from PIL import Image
 
 from shadowlayer.version import __version__
@@ -21,15 +25,7 @@ def render(template: str, **values: Any) -> str:
     Returns:
         The HTML.
     """
-    environment = Environment(
-        loader=PackageLoader("shadowlayer.report"),
-        autoescape=True,
-        undefined=StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
-    environment.filters |= {"colour": css_colour, "figure": _figure}
-    return environment.get_template(template).render(version=__version__, **values)
+    return _environment().get_template(template).render(version=__version__, **values)
 
 
 def density_text(density_percent: float | None, interval_percent: Sequence[float] | None) -> str:
@@ -77,6 +73,31 @@ def data_url(image: Image.Image, file_format: str) -> str:
     buffer = io.BytesIO()
     image.save(buffer, file_format, quality=85)
     return f"data:image/{file_format.lower()};base64,{base64.b64encode(buffer.getvalue()).decode()}"
+
+
+@cache
+def _environment() -> Environment:
+    """Kept, so that a cohort compiles each template once."""
+    environment = Environment(
+        loader=PackageLoader("shadowlayer.report"),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters |= {"colour": css_colour, "figure": _figure, "integrity": _integrity}
+    environment.globals["source"] = _source
+    return environment
+
+
+def _source(name: str) -> Markup:
+    """A script or a style sheet as it is written. It is no template, so no user's text can get into it."""
+    return Markup(files("shadowlayer.report").joinpath("templates", name).read_text(encoding="utf-8"))
+
+
+def _integrity(script: str) -> str:
+    """The digest by which a Content Security Policy allows one inline script."""
+    return f"sha256-{base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()}"
 
 
 def _figure(value: float | None, unit: str) -> str:

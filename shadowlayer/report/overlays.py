@@ -1,0 +1,131 @@
+"""The regions that are tinted in a slice: fibroglandular tissue, deep shadow, and what a person painted."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from PIL import Image
+
+from shadowlayer.core.labels import FIBROGLANDULAR_COLOUR, HALF, Layer
+from shadowlayer.corrections.paint import AS_SOLVED, EXCLUDED, FIBROGLANDULAR, LABEL_OF_CODE
+from shadowlayer.inference.previews import Preview
+from shadowlayer.inference.shadowing import DEEP_SHADOW
+from shadowlayer.layers.result import Result
+from shadowlayer.resampling import resize_plane
+
+SHADOW_COLOUR = (70, 110, 255)
+PAINTED_OUT_COLOUR = (255, 255, 255)
+NO_TISSUE_COLOUR = (120, 80, 50)
+
+# Opacities out of 255, set by eye.
+_GLAND_OPACITY = 64
+_SHADOW_OPACITY = 90
+_PAINT_OPACITY = 120
+
+PALETTES = {
+    "gland": [(*FIBROGLANDULAR_COLOUR, _GLAND_OPACITY)],
+    "shadow": [(*SHADOW_COLOUR, _SHADOW_OPACITY)],
+    "paint": [
+        (*colour, _PAINT_OPACITY)
+        for colour in (NO_TISSUE_COLOUR, *(layer.colour for layer in Layer), PAINTED_OUT_COLOUR)
+    ],
+}
+"""For each overlay, the RGBA of its values from 1 up. 0 is clear."""
+
+_PAINTED_OUT = len(PALETTES["paint"])
+_VALUE_OF_CODE = np.where(LABEL_OF_CODE == AS_SOLVED, 0, LABEL_OF_CODE + 1)
+_VALUE_OF_CODE[FIBROGLANDULAR] = 0  # The overlay of the gland shows it.
+_VALUE_OF_CODE[EXCLUDED:] = _PAINTED_OUT
+
+
+def volume_overlays(result: Result) -> dict[str, np.ndarray]:
+    """Tint the whole working grid.
+
+    Args:
+        result: The result, with any corrections.
+
+    Returns:
+        The overlays that show anything, by their names in `PALETTES`: `uint8`, (sweep, depth, lateral).
+    """
+    scan = result.scan
+    codes = _codes(result.corrections.paint.runs, scan.geometry.shape, scan.image.shape)
+    edges = result.surfaces.edges_mm[:, :, None] / scan.row_mm
+    return _overlays(result.fibroglandular, result.transmission.values, edges, codes)
+
+
+def preview_overlays(result: Result, preview: Preview, shape: tuple[int, int]) -> dict[str, np.ndarray]:
+    """Tint one preview, with the paint of exactly its slice of the input.
+
+    Args:
+        result: The result, with any corrections.
+        preview: One of its scan's.
+        shape: The (rows, columns) to draw.
+
+    Returns:
+        As `volume_overlays` does, each of that shape.
+    """
+    scan = result.scan
+    frames, rows, lines = scan.geometry.shape
+    runs = result.corrections.paint.runs
+    if preview.sagittal:
+        frames, lines = lines, frames
+        runs = runs[:, [1, 0, 2, 3, 4]]
+    position = (preview.index + 0.5) / scan.image.shape[2 if preview.sagittal else 0]
+    codes = _codes(runs[runs[:, 0] == int(position * frames)], (frames, rows, lines), (1, rows, lines))
+    if codes is not None:
+        codes = np.asarray(Image.fromarray(codes[0]).resize(shape[::-1], Image.Resampling.NEAREST))
+
+    # Dividing by the contact keeps its edge from dragging the boundaries towards the probe.
+    contact = resize_plane(preview.line_of(result.surfaces.contact)[None], (1, shape[1]))
+    edges_mm = resize_plane(preview.line_of(result.surfaces.edges_mm), (5, shape[1]))
+    edges = edges_mm * (contact > 0.5) / contact.clip(0.5) * shape[0] / scan.extent_mm[1]
+    probability = resize_plane(preview.plane_of(result.fibroglandular), shape)
+    transmission = resize_plane(preview.plane_of(result.transmission.values), shape)
+    return _overlays(probability, transmission, edges[:, None], codes)
+
+
+def palette_image(values: np.ndarray, colours: Sequence[Sequence[int]]) -> Image.Image:
+    """Colour an overlay or a map. A short palette makes a small PNG, quickly.
+
+    Args:
+        values: `uint8`, (rows, columns): 0 for clear, and from 1 up an index into `colours`.
+        colours: RGBA, from 0 to 255.
+
+    Returns:
+        The image.
+    """
+    image = Image.fromarray(values)
+    image.putpalette(np.array([(0, 0, 0, 0), *colours], np.uint8).tobytes(), "RGBA")
+    return image
+
+
+def _overlays(
+    probability: np.ndarray, transmission: np.ndarray, edges: np.ndarray, codes: np.ndarray | None
+) -> dict[str, np.ndarray]:
+    """Depth is the last axis but one. `edges` is `Surfaces.edges_mm` in rows, with a length of 1 along it."""
+    skin, parenchyma, muscle = np.rint(edges[:3]).astype(np.int16)
+    row = np.arange(probability.shape[-2], dtype=np.int16)[:, None]
+    is_above_muscle = row < muscle
+    overlays = {
+        "gland": (probability >= HALF) & (row >= parenchyma) & is_above_muscle,
+        "shadow": (transmission < round(255 * DEEP_SHADOW)) & (row >= skin) & is_above_muscle,
+    }
+    if codes is not None:
+        overlays["gland"] = (overlays["gland"] & (codes == 0)) | (codes == FIBROGLANDULAR)
+        overlays["paint"] = _VALUE_OF_CODE[codes]
+    return {name: values.view(np.uint8) for name, values in overlays.items() if values.any()}
+
+
+def _codes(runs: np.ndarray, input_shape: tuple[int, ...], shape: tuple[int, ...]) -> np.ndarray | None:
+    """Runs of paint on a coarser grid, or None without any. Each marks all that it touches, so no stroke is lost."""
+    if not len(runs):
+        return None
+    frame, line, first, stop, code = runs.astype(np.int64).T
+    frame = (2 * frame + 1) * shape[0] // (2 * input_shape[0])
+    line = (2 * line + 1) * shape[2] // (2 * input_shape[2])
+    first = first * shape[1] // input_shape[1]
+    stop = -(-stop * shape[1] // input_shape[1])
+    codes = np.zeros(shape, np.uint8)
+    for row in range(first.min(), stop.max()):
+        here = (first <= row) & (row < stop)
+        codes[frame[here], row, line[here]] = code[here]
+    return codes
