@@ -7,7 +7,14 @@ import SimpleITK as sitk
 
 ROOT = Path(__file__).parent.parent
 SAMPLE = ROOT / "sample_data/simulated-breast"
-RESULT_FILES = {"layers.seg.nrrd", "fibroglandular.seg.nrrd", "measurements.json", "report.html", "result.npz"}
+RESULT_FILES = {
+    "layers.seg.nrrd",
+    "fibroglandular.seg.nrrd",
+    "measurements.json",
+    "report.html",
+    "result.npz",
+    "thumbnail.jpg",
+}
 
 
 def write_image(path, array, spacing=None, *, compress=False, vector=False):

@@ -14,7 +14,9 @@ import numpy as np
 from shadowlayer.cohort import fingerprints
 from shadowlayer.cohort.claims import Claim
 from shadowlayer.cohort.index import renew_cohort
+from shadowlayer.cohort.manifest import ManifestEntry
 from shadowlayer.cohort.outcomes import Outcome, attempt
+from shadowlayer.cohort.row_changes import has_new_mask, new_verdict, with_row
 from shadowlayer.core.file_names import RESULT_FILE
 from shadowlayer.core.geometry import Geometry
 from shadowlayer.core.scan import Scan
@@ -23,7 +25,7 @@ from shadowlayer.inference.grid import WorkingScan
 from shadowlayer.io.folders import amend, locked
 from shadowlayer.io.identity import IDENTITY, with_stated_identity
 from shadowlayer.io.records import FORMAT_VERSION, Origin, Record, holds_work, read_record, states_work, written_files
-from shadowlayer.io.result_file import carry_corrections, load_result, shows_image
+from shadowlayer.io.result_file import load_result, shows_image
 from shadowlayer.io.result_folder import publish_result
 from shadowlayer.layers.parser import parse
 from shadowlayer.layers.result import Result
@@ -51,7 +53,7 @@ class ParseJob:
     Attributes:
         claim: The input and its folder.
         read_options: Those of `read`.
-        stated: What the user's table says of the scan. None without a table: what an earlier one said then stands.
+        row: What the user's table says of the scan. None without a table: what an earlier one said then stands.
         nifti: Also write the label maps as NIfTI.
         dicom: Also write DICOM, if the input is DICOM.
         may_reuse: Whether an up-to-date automatic result is left as it is.
@@ -60,7 +62,7 @@ class ParseJob:
 
     claim: Claim
     read_options: Mapping[str, Any]
-    stated: Mapping[str, str] | None = None
+    row: ManifestEntry | None = None
     nifti: bool = False
     dicom: bool = False
     may_reuse: bool = True
@@ -84,6 +86,7 @@ class ParseJob:
             and (origin.options, origin.stated) == (self.options, self.stated_for(origin))
             and self.may_keep(claim.folder, record, models)
         )
+        is_valid = is_valid and not (new_verdict(self.row, record) or has_new_mask(self.row, origin))
         if not is_valid or origin.place != claim.place or claim.superseded:
             claim.take(is_stale=not is_valid)
         if not is_valid or record.get("stale") or not self.has_all_files(claim.folder, record):
@@ -132,6 +135,11 @@ class ParseJob:
         return f"{parse_options(**self.read_options)} {str(self.read_options.get('scanner')).lower()}"
 
     @property
+    def stated(self) -> dict[str, str] | None:
+        """The subject, study, side and view in the user's table; None without one."""
+        return self.row.identity if self.row else None
+
+    @property
     def writes_dicom(self) -> bool:
         """Whether DICOM is asked for and can be written."""
         return self.dicom and names.is_dicom(self.claim.source.files[0])
@@ -167,7 +175,10 @@ class ParseJob:
         )
         if is_current and self.may_reuse and (self.claim.is_same or origin.stamp == self.claim.stamp):
             return True
-        return not self.redo and holds_work(folder, record)
+        # A new verdict in the table is on the result that its reader saw, and not on the one that would replace it.
+        verdict = new_verdict(self.row, record)
+        is_judged = bool(verdict and verdict.decision and record.get("files")) and is_zipfile(folder / RESULT_FILE)
+        return not self.redo and (is_judged or holds_work(folder, record))
 
     def has_all_files(self, folder: Path, record: Record) -> bool:
         """Tell whether a result has every file that it lists or that this job asks for.
@@ -207,6 +218,8 @@ class ParseJob:
         if self.dicom and not self.writes_dicom:
             notes.append(_NO_DICOM)
         summary = f"density {density}, as before" if is_as_before else f"density {density}"
+        if record.get("verdict"):
+            summary += f", {record['verdict']}"
         return Outcome(folder, summary, tuple(notes), is_outdated=is_other_model or is_read_otherwise)
 
 
@@ -220,6 +233,8 @@ class _Run:
         self.progress = progress
         self.notes: list[str] = []
         self.is_table_outdated = False
+        # The record of another image that lay at this path, and so had this row of the user's table.
+        self.displaced = read_record(job.claim.superseded) if job.claim.superseded else {}
 
     @cached_property
     def scan(self) -> Scan:
@@ -270,7 +285,8 @@ class _Run:
                         break
                     if is_same or not holds_work(folder, record):
                         self.is_table_outdated = bool(record) and not record.get("stale")
-                        return self._replaced(folder, Origin.of(record) if is_same else Origin(), result)
+                        return self._replaced(folder, record if is_same else {}, result)
+                    self.displaced = record
                     self.claim.let_go(folder)
                     self.notes.append(
                         f"Another image had this path before. A person's work on it stays in the folder {folder.name}."
@@ -333,6 +349,7 @@ class _Run:
             }
             result = with_stated_identity(saved, replace(self.scan.acquisition, **own), stated)
         origin = replace(self._origin(earlier), is_read_otherwise=is_read_otherwise)
+        result, origin = with_row(result, origin, job.row, redo=job.redo)
         # 0.4.0 wrote a stale mark into the report too.
         was_marked_by_0_4 = (folder / "STALE.txt").exists()
         if result is saved and job.has_all_files(folder, record) and not was_marked_by_0_4:
@@ -345,16 +362,27 @@ class _Run:
             self._publish(job, result, folder, origin, keep_edits=True)
         return self.job.outcome(folder, read_record(folder), self.models, is_as_before=True)
 
-    def _replaced(self, folder: Path, earlier: Origin, result: Result) -> Outcome:
-        if holds_work(folder, read_record(folder)):
+    def _replaced(self, folder: Path, record: Record, result: Result) -> Outcome:
+        """Store a new parse. `record` is that of the same image's earlier result, or empty."""
+        row = self.job.row
+        origin = self._origin(Origin.of(record))
+        is_work = bool(record) and holds_work(folder, record)
+        if is_work or (origin.mask and not (row and row.mask)):
             try:
-                result = carry_corrections(folder, result)
+                result = result.with_corrections_of(load_result(folder))
             except InputError as error:
                 remedy = f"; to parse it without them, move {folder.name} out of the output folder"
                 raise InputError(*error.args, remedy) from error
+        else:
+            origin = replace(origin, mask=None)
+        if is_work:
             self.notes.append("It was redone. The result that a person had worked on is in the folder's history.")
-        origin = self._origin(earlier)
         result = with_stated_identity(result, result.scan.acquisition, origin.stated)
+        judged = "" if self.displaced and not new_verdict(row, self.displaced) else None
+        if record and new_verdict(row, record):
+            with suppress(InputError):
+                judged = load_result(folder).digest
+        result, origin = with_row(result, origin, row, redo=True, judged=judged, is_unseen=judged is None)
         self._publish(self.job, result, folder, origin)
         outcome = self.job.outcome(folder, read_record(folder), self.models)
         return replace(outcome, notes=(*outcome.notes, *self.notes))

@@ -1,12 +1,54 @@
 """A user's own table of a cohort: which scans belong to it, and what their files do not say."""
 
+import os
+import unicodedata
 from collections import defaultdict
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from shadowlayer.cohort.fingerprints import content_of
 from shadowlayer.cohort.user_tables import CaseMetadata, bare_name, read_facts, some_of
 from shadowlayer.errors import InputError
+from shadowlayer.layers.annotations import Verdict
 from shadowlayer.readers.sources import Found, Source
+
+
+@dataclass(frozen=True)
+class MaskFile:
+    """What the column `exclude` says of one scan. For an empty cell, both attributes are None.
+
+    Attributes:
+        path: The mask's absolute path.
+        content: The digest of its bytes.
+    """
+
+    path: Path | None = None
+    content: str | None = None
+
+    @classmethod
+    def of(cls, facts: CaseMetadata, folder: Path) -> "MaskFile":
+        """Find the mask that a row names.
+
+        Args:
+            facts: The row.
+            folder: That of the table.
+
+        Returns:
+            The mask.
+
+        Raises:
+            InputError: If there is no such file.
+        """
+        if not (name := facts.text("exclude")):
+            return cls()
+        for form in ("NFC", "NFD"):  # macOS stores accents apart from their letters.
+            path = (folder / unicodedata.normalize(form, name).replace("\\", "/")).absolute()
+            if content := content_of(Source(path)):
+                return cls(path, content)
+        raise InputError(
+            f"{facts.where}: `exclude` names a mask by its path from the table's folder, but {name!r} is no file that "
+            "can be read; to leave a whole scan out, give it the `verdict` rejected"
+        )
 
 
 @dataclass(frozen=True)
@@ -16,20 +58,30 @@ class ManifestEntry:
     Attributes:
         spacing: In mm, as `read` takes it.
         identity: The subject, study, side and view that are filled in, by their names in `Acquisition`.
+        verdict: None without that column. An empty cell gives one whose decision is None.
+        mask: None without the column `exclude`.
+        columns: The user's own cells, by their columns' names in lower case.
     """
 
     spacing: tuple[float, ...] | None = None
     identity: dict[str, str] = field(default_factory=dict)
+    verdict: Verdict | None = None
+    mask: MaskFile | None = None
+    columns: dict[str, str] = field(default_factory=dict)
 
     @classmethod
-    def of(cls, facts: CaseMetadata) -> "ManifestEntry":
+    def of(cls, facts: CaseMetadata, folder: Path) -> "ManifestEntry":
         """Take what parsing needs from a row.
 
         Args:
             facts: The row.
+            folder: That of the table.
 
         Returns:
             The entry.
+
+        Raises:
+            InputError: If a cell cannot be understood, or names a mask that is missing.
         """
         identity = {
             "subject_key": facts.text("patient"),
@@ -37,7 +89,14 @@ class ManifestEntry:
             "side": facts.side,
             "view": facts.text("view"),
         }
-        return cls(facts.spacing, {key: text for key, text in identity.items() if text})
+        words = (facts.text("reader"), facts.text("reason")) if facts.decision else (None, None)
+        return cls(
+            spacing=facts.spacing,
+            identity={key: text for key, text in identity.items() if text},
+            verdict=Verdict(facts.decision, *words, source="table") if "verdict" in facts.cells else None,
+            mask=MaskFile.of(facts, folder) if "exclude" in facts.cells else None,
+            columns=dict(facts.others),
+        )
 
 
 class Manifest:
@@ -52,7 +111,7 @@ class Manifest:
 
     def __init__(self, table: Path) -> None:
         self.table = table
-        self.entries = {name: ManifestEntry.of(facts) for name, facts in read_facts(table).items()}
+        self.entries = {name: ManifestEntry.of(facts, table.parent) for name, facts in read_facts(table).items()}
         if not self.entries:
             raise InputError(f"{table} lists no scans")
 
@@ -75,7 +134,10 @@ class Manifest:
         """
         by_path: dict[str, list[Source]] = defaultdict(list)
         by_folder: dict[str, list[Source]] = defaultdict(list)
+        masks = {os.path.realpath(each.mask.path) for each in self.entries.values() if each.mask and each.mask.path}
         for scan in found.scans:
+            if masks and os.path.realpath(scan.path) in masks:
+                continue
             for index, path in ((by_path, scan.path.absolute()), (by_folder, scan.path.absolute().parent)):
                 parts = bare_name(path.as_posix()).split("/")
                 for start in range(len(parts)):

@@ -71,7 +71,7 @@ class Run:
             ParseJob(
                 claim,
                 wishes[claim.source].read_options,
-                entries[claim.source].identity if manifest else None,
+                entries.get(claim.source),
                 **job_options,
             )
             for claim in claim_folders(wishes, output_dir)
@@ -119,7 +119,8 @@ class Run:
         error = outcome.error.worded(self._wording) if outcome and outcome.error else None
         status = "failed" if error else "pending"
         source = claim.source.path.absolute()
-        return Listing(source, claim.place, claim.folder.name, status, error, self._table, job.stated or {})
+        columns = job.row.columns if job.row else None
+        return Listing(source, claim.place, claim.folder.name, status, error, self._table, job.stated or {}, columns)
 
     def _drops(self, listing: Listing) -> bool:
         """A scan that has left a searched folder, or that the user's table omits. Other tables keep theirs."""

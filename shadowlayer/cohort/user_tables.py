@@ -5,7 +5,7 @@ import re
 import unicodedata
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import zip_longest
 from pathlib import Path
 from typing import Any
@@ -23,6 +23,17 @@ _SPELLINGS = {
     "fold": "fold",
     "pixel_mm": "pixel(size|spacing)?mm",
     "spacing": "spacing(mm)?",
+}
+# Digits count in these, since `reader1` and `reader2` are usually a user's own columns of grades.
+_REVIEW_SPELLINGS = {
+    "verdict": "(qc|review)?verdict",
+    "reader": "(reader|reviewer)(id|name)?",
+    "reason": "(verdict|rejection)?reason",
+    "exclude": "exclude(mask)?",
+}
+_DECISIONS = {
+    "accepted": "accept(ed)?|approved?|pass(ed)?|ok",
+    "rejected": "reject(ed)?|fail(ed)?",
 }
 # Taken as a patient's code, one of these would join all the patients that nobody knows.
 _NO_VALUE = {"", "-", "?", "na", "n/a", "#n/a", "nan", "none", "null", "unknown"}
@@ -81,10 +92,12 @@ class CaseMetadata:
     Attributes:
         where: The file and the line, for messages.
         cells: The text of each fact that there is a column for.
+        others: The user's own cells, by their columns.
     """
 
     where: str
     cells: Mapping[str, str]
+    others: Mapping[str, str] = field(default_factory=dict)
 
     @classmethod
     def of(cls, entry: Mapping[str, Any], where: str) -> "CaseMetadata":
@@ -102,8 +115,12 @@ class CaseMetadata:
         """
         cells: dict[str, str] = {}
         keys: dict[str, str] = {}
+        others = {}
+        # Without a verdict, a reader or a reason is that of the examination.
+        unknown = () if "verdict" in map(_fact_of, entry) else ("reader", "reason")
         for key, value in entry.items():
-            if not (fact := _fact_of(key)):
+            if (fact := _fact_of(key)) is None or fact in unknown:
+                others[key] = str(value)
                 continue
             parts = value if isinstance(value, list) else [] if value is None else [value]
             text = unicodedata.normalize("NFC", ",".join(map(str, parts)).strip())
@@ -112,13 +129,13 @@ class CaseMetadata:
             if not cells.get(fact):
                 cells[fact] = text
                 keys[fact] = key
-        return cls(where, cells)
+        return cls(where, cells, {key: text for key, text in others.items() if key not in ("", "name")})
 
     def text(self, fact: str) -> str | None:
         """Look up a fact as it was typed.
 
         Args:
-            fact: `"patient"`, `"study"` or `"view"`.
+            fact: Such as `"patient"`, `"study"` or `"view"`.
 
         Returns:
             Its text; None if it is missing, or a mark for that such as `n/a`.
@@ -146,6 +163,16 @@ class CaseMetadata:
         if word not in ("left", "l", "right", "r"):
             raise InputError(f"{self.where}: the side must be left, right, L or R, not {self.cells['side']!r}")
         return "left" if word[0] == "l" else "right"
+
+    @property
+    def decision(self) -> str | None:
+        """The verdict: `"accepted"` or `"rejected"`."""
+        if (word := self._plain("verdict").lower().rstrip(".!")) in (*_NO_VALUE, "pending"):
+            return None
+        for decision, pattern in _DECISIONS.items():
+            if re.fullmatch(pattern, word):
+                return decision
+        raise InputError(f"{self.where}: a verdict is accepted, rejected or empty, not {self.cells['verdict']!r}")
 
     @property
     def spacing(self) -> tuple[float, ...] | None:
@@ -250,8 +277,12 @@ def _possible_headers(lines: Sequence[str], delimiter: str) -> Iterator[tuple[in
 
 
 def _fact_of(column: str) -> str | None:
-    letters = re.sub("[^a-z]", "", unicodedata.normalize("NFKC", column).lower())
-    return next((fact for fact, pattern in _SPELLINGS.items() if re.fullmatch(pattern, letters)), None)
+    plain = unicodedata.normalize("NFKC", column).lower()
+    for ignored, spellings in (("[^a-z]", _SPELLINGS), ("[^a-z0-9]", _REVIEW_SPELLINGS)):
+        for fact, pattern in spellings.items():
+            if re.fullmatch(pattern, re.sub(ignored, "", plain)):
+                return fact
+    return None
 
 
 def _checked_text(text: str, where: str) -> str:

@@ -17,6 +17,7 @@ class Acquisition:
         side: `"left"` or `"right"`.
         view: Where the probe lay, such as `"AP"`, `"MED"` or `"LAT"`, or any text from the user's table.
         not_breast: Why this does not look like breast ultrasound, as a clause. It withholds all figures.
+        is_oriented: Whether the direction of the file's grid is the patient's own, and no placeholder.
     """
 
     probe_radius_mm: float | None = None
@@ -25,3 +26,4 @@ class Acquisition:
     side: str | None = None
     view: str | None = None
     not_breast: str | None = None
+    is_oriented: bool = False

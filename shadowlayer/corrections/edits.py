@@ -6,9 +6,19 @@ import numpy as np
 
 from shadowlayer.core.geometry import Geometry
 from shadowlayer.core.labels import Layer
-from shadowlayer.corrections.paint import EXCLUDED, FIBROGLANDULAR, NOT_FIBROGLANDULAR, TISSUE_BITS, Paint
+from shadowlayer.corrections.paint import (
+    DECIDED,
+    EXCLUDED,
+    FIBROGLANDULAR,
+    MASKED,
+    NOT_FIBROGLANDULAR,
+    TISSUE_BITS,
+    Paint,
+)
 from shadowlayer.corrections.protocols import Correctable
 from shadowlayer.errors import InputError
+
+_OTHER_BITS = EXCLUDED | MASKED | DECIDED
 
 
 def paint_from_edits(
@@ -52,7 +62,7 @@ def paint_from_edits(
             values = new[changed]
             if not np.isin(values, (0, *Layer)).all():
                 raise InputError("the edited layers hold labels other than 0 to 4")
-            codes[changed] = codes[changed] & EXCLUDED | (1 + values.astype(np.uint8))
+            codes[changed] = codes[changed] & _OTHER_BITS | (1 + values.astype(np.uint8))
     if fibroglandular is not None:
         for codes, new, changed in changes(fibroglandular, result.fibroglandular_mask()):
             tissue = codes[changed].astype(int) & TISSUE_BITS
@@ -60,10 +70,11 @@ def paint_from_edits(
             erased = np.select(
                 [tissue == 0, tissue == FIBROGLANDULAR], [NOT_FIBROGLANDULAR, 1 + Layer.PARENCHYMA], tissue
             )
-            codes[changed] = codes[changed] & EXCLUDED | np.where(new[changed], FIBROGLANDULAR, erased)
+            codes[changed] = codes[changed] & _OTHER_BITS | np.where(new[changed], FIBROGLANDULAR, erased)
     if excluded is not None:
         for codes, _, changed in changes(excluded, result.excluded_mask()):
             codes[changed] ^= EXCLUDED
+            codes[changed & (codes & MASKED > 0)] |= DECIDED
     return paint.with_frames(codes_by_frame.items()) if codes_by_frame else paint
 
 

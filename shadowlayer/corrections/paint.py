@@ -7,7 +7,8 @@ Each voxel has a code, which is stored with results. Its three low bits give the
     6       fibroglandular, and so parenchyma
     7       the label as solved, but not fibroglandular
 
-The next bit leaves the voxel out of every figure, whatever its tissue.
+The next bit leaves the voxel out of every figure, whatever its tissue. Two more bits tell a mask from the user's
+table apart from a person's own paint, so that either can change without harm to the other.
 """
 
 from collections.abc import Iterable, Iterator
@@ -23,10 +24,15 @@ FIBROGLANDULAR = 6
 NOT_FIBROGLANDULAR = 7
 TISSUE_BITS = 0b0111
 EXCLUDED = 0b1000
+MASKED = 0b1_0000
+"""The voxel lies in the table's mask."""
+DECIDED = 0b10_0000
+"""A person has painted it out or back in where a mask lay, so that no mask has a say in it."""
+_BY_MASK_ALONE = EXCLUDED | MASKED
 
 AS_SOLVED = 255
-LABEL_OF_CODE = np.array([AS_SOLVED, 0, *Layer, Layer.PARENCHYMA, AS_SOLVED] * 2, np.uint8)
-"""The label that each of the 16 codes paints, or `AS_SOLVED` where it paints none."""
+LABEL_OF_CODE = np.array([AS_SOLVED, 0, *Layer, Layer.PARENCHYMA, AS_SOLVED] * 8, np.uint8)
+"""The label that each of the 64 codes paints, or `AS_SOLVED` where it paints none."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,6 +67,39 @@ class Paint:
     def exclusion(self) -> "Paint":
         """The runs that are painted out."""
         return Paint(self.runs[self.runs[:, 4] & EXCLUDED > 0])
+
+    @cached_property
+    def by_person(self) -> "Paint":
+        """The runs that hold more than the table's mask."""
+        return Paint(self.runs[self.runs[:, 4] != _BY_MASK_ALONE])
+
+    @cached_property
+    def mask(self) -> "Paint":
+        """The table's mask, as if nobody had painted."""
+        runs = self.runs[self.runs[:, 4] & MASKED > 0]
+        runs[:, 4] = _BY_MASK_ALONE
+        return Paint(runs)
+
+    def with_mask(self, mask: "Paint", shape: tuple[int, ...]) -> "Paint":
+        """Replace the table's mask. Whatever a person painted out, or back in, stays so.
+
+        Args:
+            mask: Its runs, with any codes. Without any, the mask is removed.
+            shape: The size of the scan along (sweep, depth, lateral).
+
+        Returns:
+            The new paint.
+        """
+
+        def masked(frame: int) -> np.ndarray:
+            codes = self.codes(frame, shape[1:])
+            is_in = mask.codes(frame, shape[1:]) > 0
+            is_own = (codes & DECIDED > 0) | (codes & _BY_MASK_ALONE == EXCLUDED)
+            is_out = np.where(is_own, codes & EXCLUDED > 0, is_in)
+            return codes & TISSUE_BITS | EXCLUDED * is_out | MASKED * is_in | DECIDED * (is_own & (is_in | ~is_out))
+
+        frames = np.union1d(self.mask.runs[:, 0], mask.runs[:, 0]).tolist()
+        return self.with_frames((frame, masked(frame)) for frame in frames)
 
     def apply_to_layers(self, block: np.ndarray, box: Box) -> None:
         """Paint over a block of the layers, in place.

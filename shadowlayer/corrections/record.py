@@ -19,7 +19,7 @@ _LEAST_OVERLAP = 0.5
 
 @dataclass(frozen=True)
 class Corrections:
-    """What a person changed in one scan. It is false when that is nothing.
+    """What a person, or a mask from their table, changed in one scan. It is false when that is nothing.
 
     Attributes:
         pins: In the order in which they were set.
@@ -31,6 +31,11 @@ class Corrections:
 
     def __bool__(self) -> bool:
         return bool(self.pins or self.paint)
+
+    @property
+    def by_person(self) -> "Corrections":
+        """What is left without the table's mask, which nobody has approved."""
+        return Corrections(self.pins, self.paint.by_person)
 
     @property
     def digest(self) -> str:
@@ -52,14 +57,10 @@ class Corrections:
         """
         if not self:
             return self
-        offset = _offset(source, target)
-        if offset is None:
-            raise InputError("the corrections were made on another image, or on this one with another depth axis")
-        voxel_mm = target.extent_mm / target.geometry.shape
-        scale = voxel_mm / (source.extent_mm / source.geometry.shape)
+        offset, scale, shift_mm = registration(source, target)
         pins = []
         for pin in self.pins:
-            points_mm = pin.points_mm * scale + offset * voxel_mm
+            points_mm = pin.points_mm * scale + shift_mm
             if (is_kept := inside(points_mm, target)).any():
                 pins.append(Pin.at(pin.boundary, points_mm[is_kept]))
         return Corrections(tuple(pins), self.paint.shifted(offset, target.geometry.shape))
@@ -78,6 +79,27 @@ def as_parsed(scan: WorkingScan, voxels: np.ndarray) -> np.ndarray:
     if not any(flag.code == "inverted" for flag in scan.flags):
         return voxels
     return -voxels if voxels.dtype.kind == "f" else ~voxels
+
+
+def registration(source: WorkingScan, target: WorkingScan) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Find the same voxels in another reading of an image.
+
+    Args:
+        source: One reading.
+        target: The other, which may have another spacing or be cropped otherwise.
+
+    Returns:
+        Each along (sweep, depth, lateral): what to add to a voxel's index, what to multiply a point in mm by, and what
+        to add to it then.
+
+    Raises:
+        InputError: If they show different images.
+    """
+    offset = _offset(source, target)
+    if offset is None:
+        raise InputError("the corrections were made on another image, or on this one with another depth axis")
+    voxel_mm = target.extent_mm / target.geometry.shape
+    return offset, voxel_mm / (source.extent_mm / source.geometry.shape), offset * voxel_mm
 
 
 def is_read_from(scan: WorkingScan, file_array: np.ndarray) -> bool:

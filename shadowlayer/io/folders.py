@@ -18,11 +18,14 @@ from typing import Any
 from filelock import FileLock
 
 from shadowlayer.core.file_names import (
+    BREASTS_FILE,
+    FINDINGS_FILE,
     HISTORY_FOLDER,
     INDEX_FILE,
     MEASUREMENTS_FILE,
     REPORT_FILE,
     RESULT_FILE,
+    SUBJECTS_FILE,
     TABLE_FILE,
 )
 from shadowlayer.errors import OutputError
@@ -43,8 +46,8 @@ from shadowlayer.version import __version__
 
 _LOCK_FILE = ".lock"
 _COMPLETE_STAGE = ".complete"
-_RESERVED_NAMES = (TABLE_FILE, INDEX_FILE, HISTORY_FOLDER)
-_OUR_STEMS = {"layers", "fibroglandular", "excluded", "result", "report", "measurements", "transmission"}
+_RESERVED_NAMES = (TABLE_FILE, BREASTS_FILE, SUBJECTS_FILE, FINDINGS_FILE, INDEX_FILE, HISTORY_FOLDER)
+_OUR_STEMS = {"layers", "fibroglandular", "excluded", "result", "report", "measurements", "transmission", "thumbnail"}
 _STALE_FILE_OF_0_4 = "STALE.txt"
 
 

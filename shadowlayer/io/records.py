@@ -29,6 +29,7 @@ class Origin:
         options: The options of `read` in the latest run.
         is_read_otherwise: Whether they give another geometry than the result has. Only a person's work is kept then.
         stated: What the user's table said, by the fields of `Acquisition`.
+        mask: A digest of the file of the table's mask that is painted out, if there is one.
     """
 
     content: str | None = None
@@ -38,6 +39,7 @@ class Origin:
     options: str | None = None
     is_read_otherwise: bool = False
     stated: dict[str, str] = field(default_factory=dict)
+    mask: str | None = None
 
     @classmethod
     def of(cls, record: Record) -> "Origin":
@@ -74,6 +76,7 @@ def read_record(folder: Path) -> Record:
                 "shadowlayer_version": "",
                 "stale": True,
                 "corrected": holds_corrections(folder),
+                "annotated": holds_corrections(folder, or_annotations=True),
             }
     return {}
 
@@ -107,9 +110,9 @@ def states_work(record: Record) -> bool:
         record: The result's record.
 
     Returns:
-        Whether it is corrected.
+        Whether it is corrected, or has a verdict, findings or a mark of the nipple.
     """
-    return bool(record.get("corrected"))
+    return bool(record.get("corrected") or record.get("annotated"))
 
 
 def holds_work(folder: Path, record: Record) -> bool:
@@ -125,7 +128,7 @@ def holds_work(folder: Path, record: Record) -> bool:
     if states_work(record) or edited_label_maps(folder, record):
         return True
     try:
-        return holds_corrections(folder / RESULT_FILE)
+        return holds_corrections(folder / RESULT_FILE, or_annotations=True)
     except InputError:
         return False
 

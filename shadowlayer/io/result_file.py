@@ -1,6 +1,6 @@
 """A `Result` as one `.npz` file: its arrays, and a JSON header for the rest.
 
-It holds the automatic result and, for a corrected one, the arrays of `correction_arrays`.
+It holds the automatic result and, for a corrected or annotated one, the arrays of `correction_arrays`.
 """
 
 import json
@@ -27,6 +27,7 @@ from shadowlayer.inference.grid import WorkingScan
 from shadowlayer.inference.previews import Preview
 from shadowlayer.inference.shadowing import Transmission
 from shadowlayer.inference.surfaces import Surfaces
+from shadowlayer.layers.annotations import Annotations, Mark, Nipple, Verdict
 from shadowlayer.layers.result import Result
 from shadowlayer.resampling import resize_plane
 
@@ -78,11 +79,14 @@ def correction_arrays(result: Result) -> dict[str, np.ndarray]:
     Returns:
         The arrays by their stored names; none for an automatic result.
     """
+    arrays = {}
+    if result.annotations != Annotations():
+        arrays["annotations"] = np.array(json.dumps(asdict(result.annotations)).encode())
     if not result.corrections:
-        return {}
+        return arrays
     pins = enumerate(result.corrections.pins)
     points = [(number, pin.boundary, *point) for number, pin in pins for point in pin.points_mm]
-    return {
+    return arrays | {
         "pins": np.reshape(points, (-1, 5)),
         "paint": result.corrections.paint.runs,
         "corrected_depth_mm": result.surfaces.depth_mm,
@@ -99,10 +103,11 @@ def with_correction_arrays(automatic: Result, arrays: Arrays) -> Result:
         arrays: Those of `correction_arrays`, among any others.
 
     Returns:
-        The corrected result, or `automatic` if there are no corrections.
+        The corrected and annotated result, or `automatic` if it is neither.
     """
+    annotations = _annotations(arrays)
     if "pins" not in arrays:
-        return automatic
+        return automatic.with_annotations(annotations)
     table = arrays["pins"]
     strokes = (table[table[:, 0] == number] for number in np.unique(table[:, 0]))
     pins = tuple(Pin.at(int(rows[0, 1]), rows[:, 2:]) for rows in strokes)
@@ -113,6 +118,7 @@ def with_correction_arrays(automatic: Result, arrays: Arrays) -> Result:
         measured_lines=arrays["corrected_trusted"],
         corrections=Corrections(pins, Paint(arrays["paint"])),
         parent=automatic,
+        annotations=annotations,
     )
 
 
@@ -148,11 +154,12 @@ def load_scan(path: str | Path) -> WorkingScan:
         return _read_scan(archive, _header(archive))
 
 
-def holds_corrections(path: str | Path) -> bool:
-    """Tell from its header whether a saved result holds a person's corrections.
+def holds_corrections(path: str | Path, *, or_annotations: bool = False) -> bool:
+    """Tell without loading it whether a saved result holds a person's corrections. A table's mask is none.
 
     Args:
         path: Its folder, or its `result.npz`.
+        or_annotations: Count a verdict, findings and the nipple too.
 
     Returns:
         Whether it does; False where there is no result.
@@ -164,7 +171,8 @@ def holds_corrections(path: str | Path) -> bool:
         return False
     with _opened(path) as archive:
         _header(archive)
-        return "pins" in archive
+        is_corrected = "pins" in archive and bool(len(archive["pins"]) or Paint(archive["paint"]).by_person)
+        return is_corrected or (or_annotations and bool(_annotations(archive)))
 
 
 def carry_corrections(path: str | Path, result: Result) -> Result:
@@ -175,12 +183,12 @@ def carry_corrections(path: str | Path, result: Result) -> Result:
         result: The new parse.
 
     Returns:
-        `result` with those corrections, or as it is if there are none.
+        `result` with those corrections and the saved annotations, or as it is if there are none.
 
     Raises:
         InputError: If they were made on another image, or the file cannot be read.
     """
-    return result.with_corrections_of(load_result(path)) if holds_corrections(path) else result
+    return result.with_corrections_of(load_result(path)) if holds_corrections(path, or_annotations=True) else result
 
 
 def shows_image(path: str | Path, file_array: np.ndarray) -> bool:
@@ -275,6 +283,18 @@ def read_result(archive: Arrays) -> Result:
         measured_lines=archive["trusted"],
     )
     return with_correction_arrays(automatic, archive)
+
+
+def _annotations(arrays: Arrays) -> Annotations:
+    if "annotations" not in arrays:
+        return Annotations()
+    entries = json.loads(arrays["annotations"].item(), object_hook=_with_tuples)
+    return Annotations(
+        verdicts=tuple(Verdict(**verdict) for verdict in entries["verdicts"]),
+        marks=tuple(Mark(**mark) for mark in entries["marks"]),
+        removed=entries["removed"],
+        nipple=Nipple(**entries["nipple"]),
+    )
 
 
 def _read_scan(archive: Arrays, header: dict[str, Any]) -> WorkingScan:

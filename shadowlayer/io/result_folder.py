@@ -9,32 +9,46 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from shadowlayer.core.file_names import EXCLUDED_FILE, FIBROGLANDULAR_FILE, LAYERS_FILE, RESULT_FILE
+from shadowlayer.core.file_names import (
+    EXCLUDED_FILE,
+    FIBROGLANDULAR_FILE,
+    FINDINGS_FILE,
+    LAYERS_FILE,
+    RESULT_FILE,
+    THUMBNAIL_FILE,
+)
 from shadowlayer.core.segments import EXCLUDED_SEGMENT, FIBROGLANDULAR_SEGMENT, LAYER_SEGMENTS
 from shadowlayer.core.slabs import in_pieces, whole
-from shadowlayer.corrections.record import is_same_image
+from shadowlayer.corrections.record import Corrections, is_same_image
 from shadowlayer.errors import InputError
 from shadowlayer.inference.grid import WorkingScan
+from shadowlayer.io.findings_table import finding_rows, write_findings
 from shadowlayer.io.folders import folder_names, is_free, locked, publish, write_report
-from shadowlayer.io.identity import IDENTITY, with_identity_of
+from shadowlayer.io.identity import IDENTITY, MASK_NOT_APPLIED, with_identity_of, with_mask
 from shadowlayer.io.nifti_writer import write_nifti_labels
 from shadowlayer.io.nrrd_writer import write_segmentation
 from shadowlayer.io.records import Origin, read_record
-from shadowlayer.io.result_file import has_first_preview, load_scan, write_result
+from shadowlayer.io.result_file import has_first_preview, load_result, write_result
+from shadowlayer.layers.annotations import Verdict
 from shadowlayer.layers.map_blocks import MapBlocks
 from shadowlayer.layers.result import Result
 from shadowlayer.readers import names
 from shadowlayer.readers.sources import Source
 from shadowlayer.report.layers import render_report
+from shadowlayer.report.thumbnail import render_thumbnail
 
 if TYPE_CHECKING:
     from shadowlayer.io.dicom.writer import DicomWriter
+
+_UNKNOWN_MASK = "unknown"
+"""No file has this digest, so the next run with a table compares the mask itself."""
 
 
 def save_result(result: Result, folder: Path, *, nifti: bool = False, dicom: str | Path | None = None) -> None:
     """Save a result into a folder of the user's choice.
 
     Over a result of the same image, it takes that one's place in its cohort, with what the user's table said of it.
+    The verdicts and findings of both are merged.
 
     Args:
         result: The result.
@@ -44,13 +58,20 @@ def save_result(result: Result, folder: Path, *, nifti: bool = False, dicom: str
     """
     with locked(folder):
         origin = Origin.of(read_record(folder))
-        earlier = _scan_in(folder)
-        if earlier is None or not is_same_image(earlier, result.scan):
+        earlier = _result_in(folder)
+        if earlier is None or not is_same_image(earlier.scan, result.scan):
             origin = Origin()
-        elif not _is_same_reading(earlier, result.scan):
-            origin = replace(origin, content=None, stamp=None, options=None)
-        if earlier and origin.stated:
-            result = with_identity_of(result, earlier)
+        else:
+            if not _is_same_reading(earlier.scan, result.scan):
+                origin = replace(origin, content=None, stamp=None, options=None)
+            if origin.stated:
+                result = with_identity_of(result, earlier.scan)
+            result = result.with_annotations_of(earlier)
+            if origin.mask:
+                mask = Corrections(paint=earlier.corrections.paint.mask).carried(earlier.scan, result.scan)
+                result = with_mask(result, mask.paint)
+        if bool(result.corrections.paint.mask) != bool(origin.mask) or MASK_NOT_APPLIED in result.measurements.flags:
+            origin = replace(origin, mask=_UNKNOWN_MASK)
         publish_result(result, folder, origin, nifti=nifti, dicom=dicom)
 
 
@@ -95,10 +116,18 @@ def publish_result(
         keep_edits: As for `publish`.
     """
     source_files = _dicom_files(dicom)
+    verdict = result.verdict or Verdict(None)
+    findings = finding_rows(result)
     record = {
         "command": "parse",
         **asdict(result.measurements),
         **{key: getattr(result.scan.acquisition, key) for key in ("probe_radius_mm", *IDENTITY)},
+        "verdict": verdict.decision,
+        "reader": verdict.reader,
+        "reason": verdict.reason,
+        "verdicts": [asdict(each) for each in result.annotations.verdicts],
+        "findings": findings,
+        "annotated": bool(result.annotations),
         "model": asdict(result.model),
         "shadow_model": asdict(result.transmission.model),
     }
@@ -132,15 +161,18 @@ def publish_result(
 
     def write_rest(stage: Path) -> None:
         write_result(result, stage / RESULT_FILE)
+        (stage / THUMBNAIL_FILE).write_bytes(render_thumbnail(result))
+        if findings:
+            write_findings(stage / FINDINGS_FILE, findings)
         write_report(stage, render_report(result))
 
     label_maps = (*maps, *nifti_names.values())
     publish(folder, [write_label_maps, write_rest], record, origin=origin, label_maps=label_maps, keep_edits=keep_edits)
 
 
-def _scan_in(folder: Path) -> WorkingScan | None:
+def _result_in(folder: Path) -> Result | None:
     with suppress(InputError):
-        return load_scan(folder)
+        return load_result(folder)
     return None
 
 

@@ -49,7 +49,7 @@ def save_training_case(result: Result, voxels: np.ndarray, folder: str | Path, *
         "view": scan.acquisition.view,
         "depth_axis": "+y",
         "probe_radius_mm": scan.acquisition.probe_radius_mm,
-        "corrected": bool(result.corrections),
+        "corrected": bool(result.corrections.by_person),
         "corrections_digest": result.corrections.digest,
         "model": asdict(result.model),
         "image_sha256": _digest(voxels),

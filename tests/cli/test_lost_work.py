@@ -1,89 +1,23 @@
 """A person's work is never lost or changed, and no figure goes to the wrong patient."""
 
-import csv
 import json
 import os
 import shutil
 import subprocess
 import sys
-from pathlib import Path
 
 import numpy as np
 import pydicom
 import pytest
-from typer.testing import CliRunner
 
 import dicom_files as dicom
 import shadowlayer
+from cohorts import contents, correct, density, parse, record_in, rows_in
 from helpers import RESULT_FILES, command, names_in, read_array, write_image
-from shadowlayer.cli.app import app
 from shadowlayer.cohort import fingerprints, jobs
 from shadowlayer.io.result_file import shows_image
 from shadowlayer.io.training_case import save_training_case
 from shadowlayer.readers.sources import Source
-
-
-def parse(*arguments, status=0):
-    done = CliRunner().invoke(app, ["parse", *map(str, arguments)], catch_exceptions=False)
-    assert done.exit_code == status, done.output
-    return done.output
-
-
-def rows_in(out):
-    """By the last two parts of the source's path, less the suffix."""
-    with (out / "cohort.csv").open(encoding="utf-8", newline="") as file:
-        rows = list(csv.DictReader(file))
-    by_name = {"/".join(Path(row["source"]).parts[-2:]).split(".")[0]: row for row in rows}
-    assert len(by_name) == len(rows)
-    return by_name
-
-
-def record_in(folder):
-    return json.loads((folder / "measurements.json").read_bytes())
-
-
-def contents(folder):
-    return {name: (folder / name).read_bytes() for name in RESULT_FILES}
-
-
-def correct(folder, depth_mm=20.0):
-    corrected = shadowlayer.load_result(folder).pinned(1, (0.0, depth_mm, 40.0))
-    corrected.save(folder)
-    assert corrected.measurements.density_percent != corrected.measurements.automatic_density_percent
-    return corrected
-
-
-def density(row):
-    return float(row["density_percent"])
-
-
-@pytest.fixture
-def image(phantom):
-    return lambda path, frame: write_image(path, phantom.scan.voxels[frame], phantom.scan.spacing_mm[:0:-1])
-
-
-@pytest.fixture
-def out(tmp_path):
-    return tmp_path / "out"
-
-
-@pytest.fixture
-def study(image, out, tmp_path):
-    """Two patients' scans of one name, parsed."""
-    image(tmp_path / "study/P1/scan.nrrd", 10)
-    image(tmp_path / "study/P2/scan.nrrd", 30)
-    parse(tmp_path / "study", "-o", out)
-    return tmp_path / "study"
-
-
-@pytest.fixture
-def first(study, out):
-    return out / rows_in(out)["P1/scan"]["result"]
-
-
-@pytest.fixture
-def other_model(released_bundles):
-    return "--bundle", released_bundles / "paper-bundle"
 
 
 def forbid(monkeypatch, module, *names):

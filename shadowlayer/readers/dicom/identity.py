@@ -4,9 +4,12 @@ import hashlib
 import re
 from functools import lru_cache
 
+import numpy as np
 from pydicom import Dataset
 
 from shadowlayer.core.acquisition import Acquisition
+from shadowlayer.readers.dicom.frames import Frame
+from shadowlayer.readers.dicom.headers import frame_count, numbers
 from shadowlayer.readers.dicom.invenia import probe_radius_mm
 from shadowlayer.readers.dicom.organs import other_organ
 
@@ -32,7 +35,18 @@ def acquisition_of(header: Dataset) -> Acquisition:
         side=side,
         view=view,
         not_breast=other_organ(header),
+        is_oriented=_is_oriented(header),
     )
+
+
+def _is_oriented(header: Dataset) -> bool:
+    """The frames' own positions must say which way the sweep ran, since a step between them has no sign."""
+    first = Frame(header)
+    cosines = numbers(first.value("PlaneOrientationSequence", "ImageOrientationPatient"), 6)
+    if cosines is None or first.patient_position is None or not np.array_equal(first.directions[:2].ravel(), cosines):
+        return False
+    last = Frame(header, frame_count(header) - 1)
+    return last.index == 0 or not np.array_equal(first.patient_position, last.patient_position)
 
 
 def _subject_key(header: Dataset) -> str | None:
