@@ -191,7 +191,7 @@ def marks_in_mask(mask: np.ndarray, scan: WorkingScan) -> list[Mark]:
                 points_mm = (np.transpose(indices) + [part.start + 0.5 for part in box]) * voxel_mm
                 nearest = np.linalg.norm(points_mm - points_mm.mean(axis=0), axis=1).argmin()
                 volume_ml = float(voxel_mm.prod() * (1 - points_mm[:, 1] / radius_mm).sum() / 1000)
-                mark = Mark(as_tuple(points_mm[nearest]), volume_ml=None if scan.is_2d else round(volume_ml, 3))
+                mark = Mark(as_tuple(points_mm[nearest].round(6)), "", None if scan.is_2d else round(volume_ml, 3))
                 sized.append((volume_ml, mark))
     return [mark for _, mark in sorted(sized, key=lambda pair: -pair[0])]
 

@@ -311,7 +311,7 @@ class Result:
         Raises:
             InputError: If it lies outside the scan.
         """
-        point_mm = (voxel_to_mm(self.scan) @ (i, j, k, 1))[:3]
+        point_mm = (voxel_to_mm(self.scan) @ (i, j, k, 1))[:3].round(6)
         if not ((point_mm >= 0) & (point_mm <= self.scan.extent_mm)).all():
             ranges = ", ".join(f"{part.start} to {part.stop - 1}" for part in self.scan.geometry.window)
             raise InputError(f"the voxel {i:g}, {j:g}, {k:g} lies outside the scan, whose i, j and k run {ranges}")
