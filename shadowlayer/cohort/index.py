@@ -1,33 +1,32 @@
-"""The two files that describe a whole cohort. Whoever changes one of its results renews them."""
+"""The tables and the page that describe a whole cohort. Whoever changes one of its results renews them."""
 
 import html
 import json
 import os
 import re
-from collections import Counter
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
-from urllib.parse import quote
 
-from shadowlayer.cohort.table import (
-    WIDE_SPREAD_PERCENTAGE_POINTS,
-    Listing,
-    breasts_of,
-    is_cohort_table,
-    read_listings,
-    write_table,
-)
-from shadowlayer.core.file_names import INDEX_FILE, REPORT_FILE, TABLE_FILE
+from shadowlayer.cohort.csv_files import has_columns, write_csv
+from shadowlayer.cohort.page import render_cohort
+from shadowlayer.cohort.pooling import BREAST_COLUMNS, SUBJECT_COLUMNS, Subject, breast_cells, subject_cells
+from shadowlayer.cohort.quality import checked_subjects
+from shadowlayer.cohort.table import COLUMNS, Listing, ScanRow, is_cohort_table, read_listings
+from shadowlayer.cohort.visits import count_days
+from shadowlayer.core.file_names import BREASTS_FILE, FINDINGS_FILE, INDEX_FILE, SUBJECTS_FILE, TABLE_FILE
 from shadowlayer.errors import InputError, OutputError
 from shadowlayer.io.folders import keep_in_history, locked, survey
+from shadowlayer.io.identity import IDENTITY
 from shadowlayer.io.records import Origin, Record, sha256_of, states_work
 from shadowlayer.io.staging import staged
 from shadowlayer.readers.sources import Source
-from shadowlayer.report.page import render
 
+_FINDINGS_VERSION = 1
+_FINDING_COLUMNS = ("result", *IDENTITY, "verdict", "format_version")
+_DERIVED_TABLES = {BREASTS_FILE: BREAST_COLUMNS, SUBJECTS_FILE: SUBJECT_COLUMNS, FINDINGS_FILE: _FINDING_COLUMNS}
 _OUR_TITLE = re.compile(rb"<title>Cohort of \d+ scans?: ShadowLayer report</title>")
 _STATE = re.compile(rb'<meta name="shadowlayer-cohort" content="([^"]*)">')
 
@@ -39,12 +38,14 @@ class CohortSummary:
     Attributes:
         scans: How many rows it has.
         unlisted_work: The folders that hold a person's work and belong to no row.
-        kept_table: The entry of the history that has the earlier table, if somebody had edited that.
+        kept_table: The entry of the history that has the earlier tables that somebody had edited, if any.
+        unwritten: The tables that were not written, since a file of the user's has their name.
     """
 
     scans: int
     unlisted_work: list[str]
     kept_table: Path | None
+    unwritten: list[str]
 
 
 def check_cohort_files(output_dir: Path) -> None:
@@ -84,7 +85,7 @@ def renew_cohort(
     is_dropped: Callable[[Listing], bool] = lambda _: False,
     changing: str | None = None,
 ) -> CohortSummary | None:
-    """Write a cohort's table and page from its results as they are now. The rows of other runs stay.
+    """Write a cohort's tables and page from its results as they are now. The rows of other runs stay.
 
     Args:
         output_dir: The output folder.
@@ -97,7 +98,7 @@ def renew_cohort(
         What the table holds; None if the folder is no cohort's.
 
     Raises:
-        OutputError: If the files cannot be written, or are the user's own.
+        OutputError: If the files cannot be written, or `cohort.csv` or `index.html` is the user's own.
     """
     if skipped is None and not is_cohort_table(output_dir / TABLE_FILE):
         return None
@@ -107,37 +108,51 @@ def renew_cohort(
         if changing in records:
             records[changing]["stale"] = True
         earlier = [listing for listing in _listings(output_dir) if not is_dropped(listing)]
-        scans = _with_records(earlier, list(listings), records)
-        listed = {listing.result for listing, _ in scans if listing.place == _place_in(records.get(listing.result, {}))}
+        fresh = list(listings)
+        rows = _rows(earlier, fresh, records)
+        count_days(rows, may_read_headers=bool(fresh))
+        listed = {row.listing.result for row in rows if row.listing.place == _place_in(records.get(row.listing.result))}
         unlisted_work = [name for name, record in records.items() if states_work(record) and name not in listed]
         state = _state(output_dir) or {}
         left_out = state.get("skipped", []) if skipped is None else [(path.name, why) for path, why in skipped.items()]
-        table = output_dir / TABLE_FILE
-        is_edited = table.exists() and sha256_of(table) != state.get("table_sha256")
-        kept_table = keep_in_history(output_dir, [TABLE_FILE]) if is_edited else None
-        _write(output_dir, scans, left_out, unlisted_work)
-    return CohortSummary(len(scans), unlisted_work, kept_table)
+        edited, unwritten = _changed_tables(output_dir, state.get("sha256", {}))
+        kept_table = keep_in_history(output_dir, edited)
+        _write(output_dir, checked_subjects(rows), skipped=left_out, unlisted_work=unlisted_work, unwritten=unwritten)
+    return CohortSummary(len(rows), unlisted_work, kept_table, unwritten)
 
 
-def _with_records(
-    earlier: list[Listing], fresh: list[Listing], records: Mapping[str, Record]
-) -> list[tuple[Listing, Record]]:
+def _changed_tables(output_dir: Path, digests: Mapping[str, str]) -> tuple[list[str], list[str]]:
+    """The tables of ours that somebody has edited, and the user's own files that have the name of one."""
+    edited: list[str] = []
+    foreign: list[str] = []
+    for name in (TABLE_FILE, *_DERIVED_TABLES):
+        table = output_dir / name
+        if not os.path.lexists(table) or (table.is_file() and sha256_of(table) == digests.get(name)):
+            continue
+        is_ours = name == TABLE_FILE or has_columns(table, _DERIVED_TABLES[name])
+        (edited if is_ours else foreign).append(name)
+    return edited, foreign
+
+
+def _rows(earlier: list[Listing], fresh: list[Listing], records: Mapping[str, Record]) -> list[ScanRow]:
     """Each row that still stands, in the order of the paths, with its record if that is not stale."""
     name_at = {_place_in(record): name for name, record in records.items()}
     fresh_sources = {listing.source for listing in fresh}
     by_place = {}
     for listing in earlier:
         if not listing.place and listing.source not in fresh_sources:  # A row of 0.4.0.
-            place = _place_in(records.get(listing.result, {})) or Source(listing.source).digest[:16]
+            place = _place_in(records.get(listing.result)) or Source(listing.source).digest[:16]
             listing = replace(listing, place=place)
         is_awaited = listing.status in ("failed", "pending") and os.path.lexists(listing.source)
         if listing.place and (listing.place in name_at or is_awaited):
             by_place[listing.place] = listing
+    before = dict(by_place)
     for listing in fresh:
-        table = listing.table or (by_place[listing.place].table if listing.place in by_place else None)
-        by_place[listing.place] = replace(listing, table=table)
+        known = before.get(listing.place, listing)
+        columns = known.columns if listing.columns is None else listing.columns
+        by_place[listing.place] = replace(listing, table=listing.table or known.table, columns=columns)
     failed_now = {listing.place for listing in fresh if listing.status == "failed"}
-    scans: list[tuple[Listing, Record]] = []
+    rows = []
     for listing in sorted(by_place.values(), key=lambda listing: (listing.source, listing.place)):
         name = name_at.get(listing.place)
         record = records[name] if name else {}
@@ -145,32 +160,44 @@ def _with_records(
             identity = listing.identity or Origin.of(record).stated
             listing = replace(listing, status="failed" if listing.error else "pending", identity=identity)
             record = {}
-        scans.append((replace(listing, result=name or listing.result), record))
-    return scans
+        rows.append(ScanRow.of(replace(listing, result=name or listing.result), record, before.get(listing.place)))
+    return rows
 
 
-def _write(output_dir: Path, scans: list[tuple[Listing, Record]], skipped: list, unlisted_work: list[str]) -> None:
-    """Only the table has paths, whose folders may be named after people."""
-    breasts = breasts_of(scans)
-    by_urgency = sorted(breasts, key=lambda breast: breast.urgency)
-    with staged(output_dir) as stage:
-        write_table(stage / TABLE_FILE, breasts)
-        page = render(
-            "cohort.html",
-            doubtful=[breast for breast in by_urgency if breast.is_doubtful],
-            others=[breast for breast in by_urgency if not breast.is_doubtful],
-            counts=Counter(row["status"] for breast in breasts for row in breast.rows),
-            skipped=skipped,
-            unlisted_work=unlisted_work,
-            wide_spread=WIDE_SPREAD_PERCENTAGE_POINTS,
-            report_of=lambda name: f"./{quote(os.fsencode(name))}/{REPORT_FILE}",
-            state=json.dumps({"table_sha256": sha256_of(stage / TABLE_FILE), "skipped": skipped}),
-        )
+def _write(output_dir: Path, subjects: Sequence[Subject], **notes: list) -> None:
+    """Only `cohort.csv` has paths, whose folders may be named after people."""
+    tables = {
+        TABLE_FILE: _scan_cells(subjects),
+        BREASTS_FILE: breast_cells(subjects),
+        SUBJECTS_FILE: subject_cells(subjects),
+        FINDINGS_FILE: _finding_cells(subjects),
+    }
+    digests = {}
+    with staged(output_dir, last=INDEX_FILE) as stage:
+        for name, cells in tables.items():
+            if name not in notes["unwritten"]:
+                write_csv(stage / name, _DERIVED_TABLES.get(name, COLUMNS), list(cells))
+                digests[name] = sha256_of(stage / name)
+        page = render_cohort(subjects, state=json.dumps({"sha256": digests, "skipped": notes["skipped"]}), **notes)
         (stage / INDEX_FILE).write_bytes(page.encode(errors="replace"))
 
 
-def _place_in(record: Record) -> str:
-    return Origin.of(record).place
+def _scan_cells(subjects: Sequence[Subject]) -> Iterator[dict[str, object]]:
+    for breast in (breast for subject in subjects for visit in subject.visits for breast in visit.breasts):
+        shared = {"breast_views": len(breast.rows) if breast.side else 1, "breast_density_spread": breast.spread}
+        yield from (row.cells() | shared for row in breast.rows)
+
+
+def _finding_cells(subjects: Sequence[Subject]) -> Iterator[dict[str, object]]:
+    for row in (row for subject in subjects for row in subject.rows):
+        scan = {"result": row.listing.result, **{key: getattr(row, key) for key in (*IDENTITY, "verdict")}}
+        yield from (
+            finding | scan | {"format_version": _FINDINGS_VERSION} for finding in row.record.get("findings", ())
+        )
+
+
+def _place_in(record: Record | None) -> str:
+    return Origin.of(record or {}).place
 
 
 def _listings(output_dir: Path) -> list[Listing]:

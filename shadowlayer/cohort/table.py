@@ -1,33 +1,33 @@
-"""`cohort.csv`: a row for each scan, with the views of one breast together.
+"""`cohort.csv`: a row for each scan.
 
-The table is the only place that has the inputs' paths, so each run reads its rows back. It never reads a figure back:
-those always come from the results' own records.
+The table is the only place that has the inputs' paths, the days between visits and the user's own columns, so each
+writer reads its rows back. It never reads a figure back: those always come from the results' own records.
 """
 
-import csv
-import os
-import re
-from collections import Counter, defaultdict
+import datetime
 from collections.abc import Iterable, Mapping
-from contextlib import suppress
 from dataclasses import dataclass, field
+from itertools import chain, repeat
 from pathlib import Path
 from typing import Any
 
+from shadowlayer.cohort.csv_files import has_columns, unguarded
+from shadowlayer.cohort.own_columns import carried, stated_date
 from shadowlayer.cohort.user_tables import read_rows
 from shadowlayer.core.flags import Flag
 from shadowlayer.core.labels import Layer
-from shadowlayer.errors import InputError
 from shadowlayer.io.identity import IDENTITY
-from shadowlayer.io.records import Origin, Record, states_work
+from shadowlayer.io.records import Origin, Record
 
 FORMAT_VERSION = 2
-WIDE_SPREAD_PERCENTAGE_POINTS = 10.0
-"""Views of one breast whose densities differ by more are listed first. Set by eye."""
+INTERVAL_COLUMNS = ("density_low_percent", "density_high_percent")
+DAY_COLUMN = "days_since_first_visit"
+TELLING_COLUMNS = ("source", "result", "status", "model_sha256", "format_version")
 
-_INTERVAL = ("density_low_percent", "density_high_percent")
 _FIGURES = ("density_percent", "parenchyma_percent", "breast_volume_ml", "fibroglandular_volume_ml")
 _QUALITY = ("excluded_percent", "shadowed_percent", "uncertainty_mm", "corrected")
+_COVERAGE = ("lost_contact_percent", "wedge_percent", "out_of_view_percent")
+_REVIEW = ("verdict", "reader", "reason")
 _PER_LAYER = {f"{layer.key}_volume_ml": ("layer_volumes_ml", layer.key) for layer in Layer} | {
     f"{layer.key}_thickness_mm": ("layer_thickness_mm", layer.key) for layer in list(Layer)[:-1]
 }
@@ -39,17 +39,14 @@ COLUMNS = (
     *_PER_LAYER,
     *_QUALITY,
     *("warnings", "error", "model_version", "model_sha256", "format_version"),
-    *_INTERVAL,
-    *("flags", "table", "source_key"),
+    *INTERVAL_COLUMNS,
+    *("flags", "density_at_stake_points", "pooled"),
+    *_REVIEW,
+    *_COVERAGE,
+    *(DAY_COLUMN, "table", "source_key"),
 )
-_STATUSES = ("failed", "pending", "withheld", "done")
-_TELLING_COLUMNS = ("source", "result", "status", "model_sha256", "format_version")
-_LISTED_COLUMNS = ("source", "source_key", "result", "status", "error", "table")
-_FORMULA = re.compile(r"\s*[=+\-@]")
 _KEY_PREFIX = "p"
 """It keeps spreadsheets from reading a key such as 12345e6789012345 as a number."""
-
-Row = dict[str, Any]
 
 
 @dataclass(frozen=True)
@@ -65,6 +62,7 @@ class Listing:
         table: The name of the user's table that listed it.
         identity: The subject, study, side and view, for as long as there is no result to tell.
         columns: The other cells of the user's table, by their headers. None in a run without a table.
+        day: The days since the subject's first visit, as the earlier table had them.
     """
 
     source: Path
@@ -75,47 +73,145 @@ class Listing:
     table: str | None = None
     identity: Mapping[str, str] = field(default_factory=dict)
     columns: Mapping[str, str] | None = None
+    day: int | None = None
+
+    @property
+    def date(self) -> datetime.date | None:
+        """Of the visit, if the user's table of this run gives it."""
+        return stated_date(self.columns or {})
 
 
-@dataclass(frozen=True)
-class Breast:
-    """The scans of one side of one subject in one study, or a scan that cannot be paired.
+@dataclass(eq=False)
+class ScanRow:
+    """One scan of a cohort. The last four attributes are filled in as it is compared with the others.
 
     Attributes:
-        rows: One for each view. Views overlap, so their volumes are never added.
+        listing: Where it comes from.
+        record: Of its result. Empty unless it is done.
+        subject_key: From the result, or else from the listing.
+        study_key: Likewise.
+        side: Likewise.
+        view: Likewise.
+        own: The user's own cells that may be written.
+        flags: Those of the result and those of its place in the cohort.
+        at_stake_points: By the code of a flag: how far it may move the density, in percentage points.
+        day: The days since the subject's first visit.
+        left_out_as: Why it is in no pooled density: a status, `rejected`, `2d_image` or a flag's code. Else None.
     """
 
-    rows: list[Row]
+    listing: Listing
+    record: Record
+    subject_key: str | None
+    study_key: str | None
+    side: str | None
+    view: str | None
+    own: dict[str, str]
+    flags: list[Flag]
+    at_stake_points: dict[str, float] = field(default_factory=dict)
+    day: int | None = None
+    left_out_as: str | None = None
+
+    @classmethod
+    def of(cls, listing: Listing, record: Record, earlier: Listing | None = None) -> "ScanRow":
+        """Join a listing and its result.
+
+        Args:
+            listing: The listing.
+            record: The result's record, or an empty one.
+            earlier: The scan's row in the earlier table. Its days stand while its subject and study do.
+
+        Returns:
+            The row.
+        """
+        # The results of 0.4.0 lack what the user's table said, which only their rows had.
+        stated = {} if "origin" in record and Origin.of(record).options else listing.identity
+        identity: dict[str, Any] = {key: stated.get(key) or record.get(key) for key in IDENTITY}
+        codes = chain(record.get("flags", ()), repeat("input"))  # The records of 0.4.0 have only the sentences.
+        flags = list(map(Flag, codes, record.get("warnings", ())))
+        row = cls(listing, record, **identity, own=carried(listing.columns or {}), flags=flags)
+        if earlier and all(earlier.identity.get(key) == identity[key] for key in ("subject_key", "study_key")):
+            row.day = earlier.day
+        return row
 
     @property
-    def densities(self) -> list[float]:
-        """The densities of the views that have one, in percent."""
-        return [row["density_percent"] for row in self.rows if row["density_percent"] is not None]
+    def status(self) -> str:
+        """`"done"`, `"withheld"`, `"failed"` or `"pending"`."""
+        if not self.record:
+            return self.listing.status
+        return "withheld" if self.density is None else "done"
 
     @property
-    def spread(self) -> float | None:
-        """The highest density less the lowest, in percentage points; None with fewer than two."""
-        return round(max(self.densities) - min(self.densities), 2) if len(self.densities) > 1 else None
+    def density(self) -> Any:
+        """In percent, or None."""
+        return self.record.get("density_percent")
 
     @property
-    def views_disagree(self) -> bool:
-        """Whether the spread is wide."""
-        return (self.spread or 0) > WIDE_SPREAD_PERCENTAGE_POINTS
+    def interval(self) -> Any:
+        """The low and the high end of the density's interval, or None."""
+        return self.record.get("density_interval_percent")
 
     @property
-    def is_doubtful(self) -> bool:
-        """Whether a person should look at it."""
-        return self.views_disagree or any(row["status"] != "done" or _count_warnings(row) for row in self.rows)
+    def verdict(self) -> str | None:
+        """`"accepted"`, `"rejected"`, or None if nobody has said."""
+        return self.record.get("verdict")
 
     @property
-    def urgency(self) -> tuple[float, ...]:
-        """A key that is lowest for the breast to look at first."""
-        return (
-            min(_STATUSES.index(row["status"]) for row in self.rows),
-            not self.views_disagree,
-            -max(map(_count_warnings, self.rows)),
-            -max(row["uncertainty_mm"] or 0 for row in self.rows),
-        )
+    def most_at_stake_points(self) -> float:
+        """How far its weightiest flag may move the density."""
+        return max(self.at_stake_points.values(), default=0.0)
+
+    def has(self, code: str) -> bool:
+        """Look for a flag.
+
+        Args:
+            code: Its code.
+
+        Returns:
+            Whether the row has it.
+        """
+        return any(flag.code == code for flag in self.flags)
+
+    def cells(self) -> dict[str, object]:
+        """Lay the row out.
+
+        Returns:
+            Its cells in `cohort.csv`, less those that describe its breast.
+        """
+        listing = self.listing
+        record = self.record
+        return {
+            "source": str(listing.source),
+            "result": listing.result,
+            "status": self.status,
+            **{key: getattr(self, key) for key in IDENTITY},
+            **{key: record.get(key) for key in (*_FIGURES, *_QUALITY, *_REVIEW, *_COVERAGE)},
+            **dict(zip(INTERVAL_COLUMNS, self.interval or (), strict=False)),
+            **{column: (record.get(key) or {}).get(layer) for column, (key, layer) in _PER_LAYER.items()},
+            "warnings": " ".join(flag.message for flag in self.flags),
+            "flags": " ".join(flag.code for flag in self.flags),
+            "density_at_stake_points": self.most_at_stake_points if self.status == "done" else None,
+            "pooled": not self.left_out_as,
+            "error": listing.error if self.status == "failed" else None,
+            **{f"model_{key}": record.get("model", {}).get(key) for key in ("version", "sha256")},
+            "format_version": FORMAT_VERSION,
+            DAY_COLUMN: self.day,
+            "table": listing.table,
+            "source_key": _KEY_PREFIX + listing.place,
+            **beside(COLUMNS, self.own),
+        }
+
+
+def beside(columns: Iterable[str], own: Mapping[str, str]) -> dict[str, str]:
+    """Keep the user's own cells from taking the place of ours.
+
+    Args:
+        columns: Those of one of our tables.
+        own: The user's cells, by their headers.
+
+    Returns:
+        The same, with `own_` before each header that is taken.
+    """
+    return {f"own_{header}" if header in columns else header: text for header, text in own.items()}
 
 
 def is_cohort_table(table: Path) -> bool:
@@ -127,10 +223,7 @@ def is_cohort_table(table: Path) -> bool:
     Returns:
         Whether it is a cohort's table.
     """
-    with suppress(InputError):
-        next(read_rows(table, _TELLING_COLUMNS), None)
-        return True
-    return False
+    return has_columns(table, TELLING_COLUMNS)
 
 
 def read_listings(table: Path) -> list[Listing]:
@@ -146,100 +239,26 @@ def read_listings(table: Path) -> list[Listing]:
         InputError: If the file is no such table.
     """
     listings = []
-    for _, cells in read_rows(table, _TELLING_COLUMNS):
-        row = {column: _from_text(cells.get(column, "")) for column in (*_LISTED_COLUMNS, *IDENTITY)}
-        place = row["source_key"].removeprefix(_KEY_PREFIX)
-        identity = {key: row[key] for key in IDENTITY if row[key]}
+    ours = set(COLUMNS)
+    for _, cells in read_rows(table, TELLING_COLUMNS):
+        row = {column: unguarded(text) for column, text in cells.items() if text}
+        day = row.get(DAY_COLUMN, "")
         listings.append(
-            Listing(Path(row["source"]), place, row["result"], row["status"], row["error"], row["table"], identity)
+            Listing(
+                source=Path(row.get("source", "")),
+                place=row.get("source_key", "").removeprefix(_KEY_PREFIX),
+                result=row.get("result", ""),
+                status=row.get("status", ""),
+                error=row.get("error"),
+                table=row.get("table"),
+                identity={key: row[key] for key in IDENTITY if key in row},
+                columns={_own_header(column): text for column, text in row.items() if column not in ours},
+                day=int(day) if day.isdecimal() else None,
+            )
         )
     return listings
 
 
-def breasts_of(scans: Iterable[tuple[Listing, Record]]) -> list[Breast]:
-    """Make the rows of a cohort, and group them.
-
-    Args:
-        scans: Each scan's listing, and its result's record, which is empty unless it is done.
-
-    Returns:
-        The breasts, in the order of their first scans.
-    """
-    scans = list(scans)
-    models = Counter(record["model"]["sha256"] for _, record in scans if record and not states_work(record))
-    originals: dict[str, str] = {}
-    groups = defaultdict(list)
-    for listing, record in scans:
-        origin = Origin.of(record)
-        flags = []
-        if origin.content and (original := originals.setdefault(origin.content, listing.result)) != listing.result:
-            flags.append(Flag("copy", f"This is a copy of {original}: count only one."))
-        if record and models and record["model"]["sha256"] != models.most_common(1)[0][0]:
-            flags.append(Flag("other_model", "Most automatic results come from another model."))
-        if origin.is_read_otherwise:
-            flags.append(
-                Flag("other_options", "It keeps the spacing, depth axis and probe that it was corrected with.")
-            )
-        if record and not os.path.lexists(listing.source):
-            flags.append(Flag("source_missing", "Its scan is no longer where it was."))
-        row = _row(listing, record, flags)
-        is_known = row["side"] and (row["subject_key"] or row["study_key"])
-        groups[(row["subject_key"], row["study_key"], row["side"]) if is_known else listing.place].append(row)
-    return [Breast(rows) for rows in groups.values()]
-
-
-def write_table(path: Path, breasts: Iterable[Breast]) -> None:
-    """Write a cohort's table.
-
-    Args:
-        path: The CSV file.
-        breasts: Its rows.
-    """
-    with path.open("w", encoding="utf-8", errors="backslashreplace", newline="") as file:
-        writer = csv.DictWriter(file, COLUMNS)
-        writer.writeheader()
-        for breast in breasts:
-            shared = {"breast_views": len(breast.rows), "breast_density_spread": breast.spread}
-            for row in breast.rows:
-                cells = {**row, **shared, **{key: " ".join(row[key]) for key in ("warnings", "flags")}}
-                writer.writerow({column: _as_text(cell) for column, cell in cells.items()})
-
-
-def _row(listing: Listing, record: Record, flags: list[Flag]) -> Row:
-    status = listing.status
-    if record:
-        status = "withheld" if record.get("density_percent") is None else "done"
-    # The results of 0.4.0 lack what the user's table said, which only their rows had.
-    stated = {} if "origin" in record and Origin.of(record).options else listing.identity
-    return {
-        "source": str(listing.source),
-        "result": listing.result,
-        "status": status,
-        **{key: record.get(key) for key in (*IDENTITY, *_FIGURES, *_QUALITY)},
-        **stated,
-        **dict(zip(_INTERVAL, record.get("density_interval_percent") or (None, None), strict=True)),
-        **{column: (record.get(key) or {}).get(layer) for column, (key, layer) in _PER_LAYER.items()},
-        "warnings": (*(flag.message for flag in flags), *record.get("warnings", ())),
-        "flags": (*(flag.code for flag in flags), *record.get("flags", ())),
-        "error": listing.error if status == "failed" else None,
-        **{f"model_{key}": record.get("model", {}).get(key) for key in ("version", "sha256")},
-        "format_version": FORMAT_VERSION,
-        "table": listing.table,
-        "source_key": _KEY_PREFIX + listing.place,
-    }
-
-
-def _count_warnings(row: Row) -> int:
-    """A person has already looked at a corrected scan, but may not know how it stands in its cohort."""
-    if not row["corrected"]:
-        return len(row["warnings"])
-    return len({"copy", "other_model", "other_options", "source_missing", "side_conflict"}.intersection(row["flags"]))
-
-
-def _as_text(cell: object) -> object:
-    """Spreadsheets run a cell that begins like a formula."""
-    return f"'{cell}" if isinstance(cell, str) and _FORMULA.match(cell) else cell
-
-
-def _from_text(cell: str) -> str:
-    return cell[1:] if cell.startswith("'") and _FORMULA.match(cell, 1) else cell
+def _own_header(column: str) -> str:
+    bare = column.removeprefix("own_")
+    return bare if bare in COLUMNS else unguarded(column)

@@ -7,6 +7,7 @@ import numpy as np
 from shadowlayer.core.flags import Flag
 from shadowlayer.inference.grid import WorkingScan
 from shadowlayer.inference.surfaces import Surfaces
+from shadowlayer.layers.coverage import Coverage
 from shadowlayer.layers.interval import DensityDoubt, busiest_place
 
 # Shares of the scan lines, set by eye.
@@ -14,6 +15,11 @@ _FEWEST_MEASURED = 0.15
 _MANY_WITHOUT_CONTACT = 0.4
 _MANY_SHADOWED = 0.1
 _OFTEN_OUT_OF_VIEW = 0.25
+
+SHORT_SWEEP_SHARE = 0.7
+"""Of the usual length. The shortest whole sweeps of TDSC-ABUS are 0.74 of the widest probe there."""
+_WHOLE_BREAST_PROBE_MM = 140.0
+"""A probe this wide is an automated scanner's, whose sweep is about as long as the probe is wide."""
 
 _LEAST_BREAST_MM = 0.1
 _DOUBTFUL_BOUNDARY_MM = 3.0
@@ -49,20 +55,30 @@ def reason_to_withhold(scan: WorkingScan, measured_lines: np.ndarray, breast_mm:
     return None
 
 
-def acquisition_flags(surfaces: Surfaces, measured_lines: np.ndarray, shadowed_share: float) -> Iterator[Flag]:
+def acquisition_flags(
+    scan: WorkingScan, surfaces: Surfaces, measured_lines: np.ndarray, coverage: Coverage
+) -> Iterator[Flag]:
     """Say what the scan does not show.
 
     Args:
-        surfaces: Of the result.
+        scan: The scan.
+        surfaces: Of its result.
         measured_lines: (sweep, lateral): the scan lines that density is measured in.
-        shadowed_share: The share of all scan lines that are deeply shadowed above the muscle.
+        coverage: Which scan lines show too little.
 
     Yields:
         Each flag that applies.
     """
-    if (share := 1 - surfaces.contact.mean()) > _MANY_WITHOUT_CONTACT:
+    sweep_mm, _, width_mm = scan.extent_mm
+    if not scan.is_2d and width_mm >= _WHOLE_BREAST_PROBE_MM and sweep_mm < SHORT_SWEEP_SHARE * width_mm:
+        yield Flag(
+            "aborted_sweep",
+            f"The sweep is only {sweep_mm:.0f} mm long, under a probe {width_mm:.0f} mm wide. "
+            "It may be aborted, and then shows only one end of the breast.",
+        )
+    if (share := coverage.lost_contact.mean()) > _MANY_WITHOUT_CONTACT:
         yield Flag("poor_contact", f"{share:.0%} of the scan lines have no contact, and are left out of density.")
-    if shadowed_share > _MANY_SHADOWED:
+    if (shadowed_share := coverage.shadowed.mean()) > _MANY_SHADOWED:
         yield Flag(
             "heavy_shadow",
             f"{shadowed_share:.0%} of the scan lines are deeply shadowed above the muscle. "

@@ -9,14 +9,12 @@ from shadowlayer.core.flags import Flag
 from shadowlayer.core.labels import Layer
 from shadowlayer.corrections.record import Corrections
 from shadowlayer.inference.grid import WorkingScan
-from shadowlayer.inference.shadowing import DEEP_SHADOW, Transmission, transmission_above
+from shadowlayer.inference.shadowing import Transmission
 from shadowlayer.inference.surfaces import Surfaces
 from shadowlayer.layers.cautions import acquisition_flags, model_flags, reason_to_withhold
 from shadowlayer.layers.column_volumes import ColumnVolumes
+from shadowlayer.layers.coverage import coverage_of
 from shadowlayer.layers.interval import DensityDoubt
-
-_WEDGE_MM = 2.0
-"""A scan line that begins this much deeper than the shallowest lies under a wedge, whose darkness is no shadow."""
 
 
 @dataclass(frozen=True)
@@ -45,6 +43,10 @@ class Measurements:
         density_before_exclusion_percent: The density with all corrections but the painting out of regions; None if
             no region is painted out.
         painted_out_ml: The tissue in those regions. It is in no other volume.
+        lost_contact_percent: The share of the scan lines that have no contact and lie under no wedge.
+        wedge_percent: The share of the scan lines under the scanner's black corner wedges, which are no fault.
+        out_of_view_percent: The share of the scan lines in which the breast goes on below the scan.
+        extent_mm: The size of the scan along (sweep, depth, lateral).
     """
 
     density_percent: float | None
@@ -63,6 +65,10 @@ class Measurements:
     automatic_density_percent: float | None = None
     density_before_exclusion_percent: float | None = None
     painted_out_ml: float | None = None
+    lost_contact_percent: float = 0.0
+    wedge_percent: float = 0.0
+    out_of_view_percent: float = 0.0
+    extent_mm: tuple[float, ...] = ()
 
 
 def density_of_label_maps(labels: np.ndarray, fibroglandular: np.ndarray) -> float:
@@ -106,7 +112,7 @@ def measure(
     """
     counted = measured_lines | ~surfaces.contact  # A scan line without contact holds only what a person painted there.
     breast_mm = float(volumes.breast_mm[counted].sum())
-    shadowed_share = _shadowed_share(surfaces, transmission, scan.row_mm)
+    coverage = coverage_of(scan, surfaces, transmission)
     withheld = Measurements(
         density_percent=None,
         parenchyma_percent=None,
@@ -114,9 +120,13 @@ def measure(
         fibroglandular_volume_ml=None,
         layer_volumes_ml=None,
         layer_thickness_mm={layer.key: None for layer in list(Layer)[:-1]},
-        excluded_percent=round(float(100 * (1 - measured_lines.mean())), 2),
-        shadowed_percent=round(100 * shadowed_share, 2),
+        excluded_percent=_percent_of(~measured_lines),
+        shadowed_percent=_percent_of(coverage.shadowed),
         uncertainty_mm=None,
+        lost_contact_percent=_percent_of(coverage.lost_contact),
+        wedge_percent=_percent_of(coverage.wedge),
+        out_of_view_percent=_percent_of(coverage.out_of_view),
+        extent_mm=tuple(scan.extent_mm.round(2).tolist()),
     )
     if reason := reason_to_withhold(scan, measured_lines, breast_mm):
         return _flagged(withheld, dict.fromkeys([reason, *scan.flags]))
@@ -144,7 +154,7 @@ def measure(
             layer_volumes_ml={layer.key: _volume_ml(scan, volumes.layers_mm[layer - 1]) for layer in Layer},
         )
     flags = [
-        *acquisition_flags(surfaces, measured_lines, shadowed_share),
+        *acquisition_flags(scan, surfaces, measured_lines, coverage),
         *model_flags(scan, surfaces, doubt, interval_percent),
         *scan.flags,
     ]
@@ -203,11 +213,8 @@ def _flagged(measured: Measurements, flags: Iterable[Flag]) -> Measurements:
     return measured
 
 
-def _shadowed_share(surfaces: Surfaces, transmission: Transmission, row_mm: float) -> float:
-    shallowest_mm = surfaces.top_mm.min(where=surfaces.contact, initial=np.inf)
-    is_whole = surfaces.contact & (surfaces.top_mm <= shallowest_mm + _WEDGE_MM)
-    is_dark = transmission_above(transmission, surfaces.depth_mm[1], row_mm=row_mm) < DEEP_SHADOW
-    return float((is_whole & is_dark).mean())
+def _percent_of(lines: np.ndarray) -> float:
+    return round(float(100 * lines.mean()), 2)
 
 
 def _mean_mm(values_mm: np.ndarray, where: np.ndarray) -> float | None:

@@ -100,9 +100,9 @@ def test_views_of_one_breast_in_one_study_stand_together_with_their_spread(study
 
 def test_the_index_puts_doubts_first_and_text_stays_text(study):
     page = (study[0] / "out/index.html").read_text("utf-8")
-    assert page.index("<td>cut<") < page.index(">noise<") < page.index(">IM1<")
-    assert "<img" not in page
-    assert "<script" not in page
+    assert page.index(">cut<") < page.index(">noise<") < page.index(">IM1<")
+    assert "<img src=x" not in page
+    assert page.count("<script") == 1
     assert 'href="./%3D1%2B1%20%3Cimg%20src%3Dx%3E%23/report.html"' in page
     assert "'=1+1 <img src=x>#" in table(study[0] / "out")
 
@@ -184,7 +184,7 @@ def test_a_table_chooses_the_scans_and_gives_each_its_spacing_and_its_patient(ph
     assert [row["subject_key"] for row in (first, second, third)] == ["<i>A", "<i>A", "B"]
     assert (second["side"], second["view"], second["breast_views"]) == ("left", "MED", "2")
     assert float(second["breast_volume_ml"]) == shadowlayer.parse(part(phantom, 20)).measurements.breast_volume_ml
-    assert "Subject &lt;i&gt;A, left breast" in (tmp_path / "out/index.html").read_text("utf-8")
+    assert "Subject &lt;i&gt;A" in (tmp_path / "out/index.html").read_text("utf-8")
     parsed.clear()
     (tmp_path / "mine.csv").write_text("\n".join([*rows[:3], "picture;C;;;0.3"]))
     parse(*arguments)
@@ -251,7 +251,7 @@ def test_a_killed_run_resumes(cohort, parsed):
     assert "pending" in [row["status"] for row in table(cohort[2]).values()]
     assert parse(*cohort).exit_code == 0
     assert set(parsed) == set("abcd") - finished
-    assert names_in(cohort[2]) == {*"abcd", "cohort.csv", "index.html"}
+    assert names_in(cohort[2]) == {*"abcd", "cohort.csv", "breasts.csv", "subjects.csv", "findings.csv", "index.html"}
 
 
 def test_a_full_disk_loses_no_earlier_result(cohort):

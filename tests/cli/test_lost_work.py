@@ -45,7 +45,7 @@ def test_a_result_is_found_again_wherever_it_or_its_scan_goes(change, study, fir
     forbid(monkeypatch, jobs, "parse", "read")
     parse(study, "-o", out)
     rows = rows_in(out)
-    assert (len(rows), len(names_in(out))) == (2, 4)
+    assert (len(rows), len(names_in(out))) == (2, 7)
     assert (rows[name]["result"], density(rows[name])) == (first.name, corrected.measurements.density_percent)
     forbid(monkeypatch, fingerprints, "content_of", "checksums_of_0_4")
     parse(study, "-o", out)
@@ -348,7 +348,8 @@ def test_eight_processes_fill_one_folder(image, out, tmp_path):
     runs = [subprocess.Popen(line, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE) for line in lines]
     assert [(run.communicate()[1], run.returncode) for run in runs] == [(b"", 0)] * 8
     rows = rows_in(out)
-    assert names_in(out) == {"cohort.csv", "index.html", *(row["result"] for row in rows.values())}
+    tables = ("cohort.csv", "breasts.csv", "subjects.csv", "findings.csv")
+    assert names_in(out) == {*tables, "index.html", *(row["result"] for row in rows.values())}
     assert [row["status"] for row in rows.values()] == ["done"] * 7
     for scan in scans:
         row = rows[f"{scan.parent.name}/scan"]
