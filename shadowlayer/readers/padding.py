@@ -3,6 +3,7 @@
 import numpy as np
 
 _BLACK_SHARE = 0.01
+_LAG = 3
 
 
 def content_box(voxels: np.ndarray) -> tuple[slice, ...]:
@@ -29,3 +30,17 @@ def banner_rows(frame: np.ndarray) -> int:
     runs = np.flatnonzero(np.diff(~is_blank, prepend=False, append=False)).reshape(-1, 2)
     start = int(runs[np.diff(runs).argmax(), 0]) if len(runs) else 0
     return start if start < len(frame) / 3 else 0
+
+
+def drawn_share(frames: np.ndarray, tolerance: float) -> np.ndarray:
+    """Measure how much of each row was drawn by a program. Speckle changes along a row, and a screen's ground does not.
+
+    Args:
+        frames: Shape (frames, rows, columns).
+        tolerance: The greatest difference in grey that counts as none.
+
+    Returns:
+        Shape (rows,): the share of pixels that equal the one `_LAG` columns on.
+    """
+    values = frames.astype(np.float32)
+    return (np.abs(values[..., _LAG:] - values[..., :-_LAG]) <= tolerance).mean(axis=(0, 2))
