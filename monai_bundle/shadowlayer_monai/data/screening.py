@@ -100,7 +100,9 @@ def phantom_images(seeds: Iterable[int], presets: Sequence[str]) -> list[SourceI
     for seed in seeds:
         depth_mm = np.random.default_rng(seed).choice([35.0, 40.0, 50.0, 50.0, 60.0])
         extent_mm = (150.0, depth_mm, 170.0)
-        scan = make_phantom(seed, shape=(3, 220, 400), extent_mm=extent_mm, look=presets[seed % len(presets)]).scan
+        # Gel is added later, since a view that is cut below the top must have lost its skin.
+        preset = presets[seed % len(presets)]
+        scan = make_phantom(seed, shape=(3, 220, 400), extent_mm=extent_mm, look=preset, lotion_mm=0.0).scan
         images += [_shrunk(frame, (depth_mm / 220, 170 / 400), is_breast=True) for frame in scan.voxels]
     return images
 

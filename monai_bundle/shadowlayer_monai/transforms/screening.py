@@ -78,7 +78,7 @@ class RandViewd(Randomizable, MapTransform):
         self.graft_prob = graft_prob
 
     def __call__(self, data: object) -> Sample:
-        """Return a new sample. `data` is the number of the draw, which has already seeded this transform."""
+        """Return a new sample. `data` is not used."""
         source = self._source()
         is_skinless = self.R.rand() < self.skinless_prob
         cut_mm = self.R.triangular(3.5, 4.5, 12) if is_skinless else max(0, self.R.uniform(-1.2, 0.5))
@@ -183,7 +183,10 @@ class RandScannerd(RandAlterationd):
         image += max(0, self.R.uniform(-0.03, 0.03)) * self._noise()
         black = max(0, self.R.uniform(-0.2, 0.12))
         image = (image / (image[::4, ::4].max() * self.R.uniform(0.75, 1.1) + 1e-3) - black).clip(0, 1)
-        return {"image": image ** float(np.exp(self.R.uniform(-0.6, 0.5)))}
+        # Half the time the brightness is drawn afresh, since each data set has its own.
+        levelling = np.log(self.R.uniform(0.12, 0.55)) / np.log(image[:100].mean().clip(0.05, 0.9))
+        gamma = levelling if self.R.rand() < 0.5 else np.exp(self.R.uniform(-0.4, 0.4))
+        return {"image": image ** float(np.clip(gamma, 0.45, 2.2))}
 
 
 class RandTurnd(RandAlterationd):
