@@ -1,64 +1,184 @@
-"""How often `parse` turns or doubts an image that it should not, and how often it does when it should."""
+"""What screening makes of real breast images, of altered copies of them, and of other organs."""
 
 import argparse
 import csv
+import io
 from collections import Counter
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
+from PIL import Image, ImageDraw, ImageFont
 
 import shadowlayer
+from shadowlayer.core.scan import Scan
 from shadowlayer.phantom import make_phantom
+from shadowlayer.readers.padding import content_box
 from shadowlayer.screening.screen import screened
 
-Picture = tuple[np.ndarray, tuple[float, ...]]
-"""Upright pixels, and their (row, column) spacing."""
+WHOLE_BREAST_PIXEL_MM = (0.21, 0.5)
+ORGAN_PIXEL_MM = (0.1, 0.1)
+PRESETS = ("plain", "faint", "filtered", "dated", "compounded", "varied")
+MENU = ("B  12 MHz", "Gn 54", "DR 66", "D 4.0 cm", "FR 31", "Map F/0", "MI 0.9")
 
-VERDICTS = ("Upright", "Upright, with a doubt", "Withheld", "Wrong, with a doubt", "Wrong, unnoticed")
-STORED: dict[str, tuple[Callable[[np.ndarray, tuple[float, ...]], Picture], tuple[int, bool]]] = {
-    "upright": (lambda pixels, mm: (pixels, mm), (1, False)),
-    "top 3 mm cut off": (lambda pixels, mm: (pixels[round(3 / mm[0]) :], mm), (1, False)),
-    "upside down": (lambda pixels, mm: (pixels[::-1], mm), (1, True)),
-    "transposed": (lambda pixels, mm: (pixels.T, mm[::-1]), (0, False)),
+
+def scan_of(pixels: np.ndarray, pixel_mm: tuple[float, ...]) -> Scan:
+    """Wrap a 2D image as `read` would, with its top assumed."""
+    return replace(Scan.from_array(pixels[None], (1.0, pixel_mm[0], pixel_mm[1])), top_is_assumed=True)
+
+
+def with_text(pixels: np.ndarray, margins: tuple[int, int, int, int], grey: int) -> np.ndarray:
+    """Draw a banner that touches the image and, given side margins, menus. Training draws its screens by other code."""
+    top, bottom, left, right = margins
+    screen = Image.fromarray(np.pad(pixels, ((top, bottom), (left, right)), constant_values=grey))
+    draw = ImageDraw.Draw(screen)
+    font = ImageFont.load_default(max(8, top // 3))
+    draw.text((4, 1), "GENERAL HOSPITAL   12/03/2021 10:41", 255, font)
+    draw.text((4, top), "Quixote, Dulcinea   MRN 7734190   Breast", 255, font, anchor="ld")
+    if right:
+        for line, words in enumerate(MENU):
+            draw.text((screen.width - right + 6, top + line * top // 2), words, 230, font)
+        for row in range(top, top + len(pixels) // 2):
+            draw.line((left // 3, row, left // 2, row), 255 - 510 * (row - top) // len(pixels))
+        for column in range(10, screen.width - 60, 90):
+            draw.rectangle((column, screen.height - bottom + 8, column + 60, screen.height - 4), 110)
+    return np.asarray(screen)
+
+
+def screenshot(pixels: np.ndarray, grey: int = 0) -> np.ndarray:
+    """Set an image among menus."""
+    rows, columns = pixels.shape
+    return with_text(pixels, (rows // 6, rows // 7, columns // 8, columns // 5), grey)
+
+
+def as_jpeg(pixels: np.ndarray) -> np.ndarray:
+    """Compress an image with quality 80, and expand it again."""
+    file = io.BytesIO()
+    Image.fromarray(pixels).save(file, "JPEG", quality=80)
+    return np.asarray(Image.open(file))
+
+
+def under_gel(pixels: np.ndarray, rows: int, grey: float) -> np.ndarray:
+    """Put noisy gel of this mean grey, under a bright line, above an image."""
+    gel = np.random.default_rng(0).rayleigh(grey / 1.25, (rows, pixels.shape[1]))
+    gel[:2] += 150
+    return np.vstack([gel.clip(0, 255).astype(np.uint8), pixels])
+
+
+# Each takes the pixels and the rows in a millimetre.
+ALTERATIONS: dict[str, Callable[[np.ndarray, float], np.ndarray]] = {
+    "unaltered": lambda pixels, _: pixels,
+    "inverted": lambda pixels, _: 255 - pixels,
+    "top 5 mm cut off": lambda pixels, per_mm: pixels[round(5 * per_mm) :],
+    "upside down": lambda pixels, _: pixels[::-1],
+    "on its side": lambda pixels, _: pixels.T,
+    "grey border": lambda pixels, _: np.pad(pixels, len(pixels) // 12, constant_values=128),
+    "banner": lambda pixels, _: with_text(pixels, (len(pixels) // 8, 0, 0, 0), 30),
+    "menus": lambda pixels, _: screenshot(pixels),
+    "grey menus, JPEG": lambda pixels, _: as_jpeg(screenshot(pixels, 50)),
+    "3 mm of dark gel": lambda pixels, per_mm: under_gel(pixels, round(3 * per_mm), 8),
+    "8 mm of speckled gel": lambda pixels, per_mm: under_gel(pixels, round(8 * per_mm), 40),
 }
+TOP_MARGINS = {"grey border": 12, "banner": 8, "menus": 6, "grey menus, JPEG": 6}
+"""The image's rows, divided by this, lie above it."""
 
 
-def verdict(pixels: np.ndarray, pixel_mm: tuple[float, ...], top: tuple[int, bool]) -> str:
-    stored = shadowlayer.Scan.from_array(pixels[None], (1.0, pixel_mm[0], pixel_mm[1]))
-    scan = screened(replace(stored, top_is_assumed=True))
-    is_right = (scan.geometry.axes[1], scan.geometry.depth_reversed) == top
-    is_doubted = any("may be" in warning for warning in (flag.message for flag in scan.flags))
-    return VERDICTS[2 if scan.acquisition.not_breast else is_doubted if is_right else 4 - is_doubted]
+def altered(scan: Scan, name: str) -> Scan:
+    """Apply one of `ALTERATIONS` to a 2D image."""
+    assert scan.spacing_mm is not None
+    pixel_mm = scan.spacing_mm[1:]
+    pixels = ALTERATIONS[name](scan.voxels[0], 1 / pixel_mm[0])
+    return scan_of(pixels, pixel_mm[::-1] if name == "on its side" else pixel_mm)
 
 
-def print_rows(title: str, pictures: list[Picture], ways: Iterable[str] = STORED) -> None:
-    for way in ways:
-        store, top = STORED[way]
-        counts = Counter(verdict(*store(*picture), top) for picture in pictures)
-        print(f"| {title}, {way} |", *(f"{counts[name]} |" for name in VERDICTS), flush=True)
+def outcomes(scan: Scan) -> set[str]:
+    """List the codes of a screened scan's flags, with `not_breast` and `withheld` where they hold."""
+    codes = {flag.code for flag in scan.flags} | ({"not_breast"} if scan.acquisition.not_breast else set())
+    return codes | {"withheld"} if codes & {"not_breast", "no_skin"} else codes
+
+
+def print_breasts(title: str, scans: list[Scan], networks: shadowlayer.Networks | None) -> None:
+    """Print a row for each alteration. Without `networks`, no density is measured."""
+
+    def density(scan: Scan) -> float | None:
+        return shadowlayer.parse(scan, bundle=networks).measurements.density_percent if networks else None
+
+    densities = [density(scan) for scan in scans]
+    for name in ALTERATIONS:
+        counts: Counter[str] = Counter()
+        for scan, own_percent in zip(scans, densities, strict=True):
+            changed = altered(scan, name)
+            mended = screened(changed)
+            counts.update(outcomes(mended))
+            if name in TOP_MARGINS:
+                skin_row = scan.voxels.shape[1] // TOP_MARGINS[name] + content_box(scan.voxels)[1].start
+                counts["exact"] += abs(mended.geometry.before[1] - skin_row) <= 2
+            percent = density(changed)
+            counts["kept"] += percent is None or (own_percent is not None and abs(percent - own_percent) <= 5)
+        cells = [counts[code] for code in ("cropped", "inverted", "turned", "no_skin", "not_breast")]
+        exact = counts["exact"] if name in TOP_MARGINS else ""
+        kept = f"{counts['kept'] / len(scans):.0%}" if networks else ""
+        print(f"| {title} ({len(scans)}), {name}", *cells, exact, f"{kept} |", sep=" | ", flush=True)
+
+
+def print_organ(title: str, scans: list[Scan]) -> None:
+    """Print how many images are withheld as they are, and when they are dressed or undressed as breast images are."""
+    assert scans
+    bare = [scan_of(screened(scan).voxels[0], ORGAN_PIXEL_MM) for scan in scans]
+    ways = {"as they are": scans, "cut to the tissue": bare, "among menus": [altered(scan, "menus") for scan in bare]}
+    for way, shown in ways.items():
+        counts = Counter(code for scan in shown for code in outcomes(screened(scan)))
+        shares = (f"{counts[code] / len(scans):.0%} |" for code in ("not_breast", "withheld"))
+        print(f"| {title} ({len(scans)}), {way} |", *shares, flush=True)
+
+
+def grey(file: Path) -> np.ndarray:
+    """Read a 2D image as `uint8`."""
+    return np.asarray(Image.open(file).convert("L"))
+
+
+def hand_held(folder: Path, folds: list[int]) -> list[Scan]:
+    """Read these folds of a set that has `images/` and `cases.csv`."""
+    cases = csv.DictReader((folder / "cases.csv").read_text().splitlines())
+    return [
+        scan_of(grey(folder / f"images/{case['name']}.png"), (float(case["pixel_mm"]),) * 2)
+        for case in cases
+        if int(case["fold"]) in folds
+    ]
+
+
+def phantom_slices(count: int) -> list[Scan]:
+    """Simulate the middle slices of phantoms that were not trained on, with each scanner preset in turn."""
+    phantoms = (make_phantom(1000 + n, shape=(1, 341, 433), look=PRESETS[n % len(PRESETS)]) for n in range(count))
+    return [replace(phantom.scan, top_is_assumed=True) for phantom in phantoms]
 
 
 def main() -> None:
+    """Print both tables."""
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--pictures", type=Path, help="a folder with images/ and a cases.csv of name and pixel_mm")
-    parser.add_argument("--fetal", type=Path, help="a folder of fetal frames, which are taken to be 100 mm deep")
-    parser.add_argument("--phantoms", type=int, default=90)
+    parser.add_argument("--hand-held", type=Path, nargs="*", default=[], help="folders with images/ and cases.csv")
+    parser.add_argument("--folds", type=int, nargs="*", default=[0], help="those that the network was not trained on")
+    parser.add_argument("--whole-breast", type=Path, help="the public sweep's folder")
+    parser.add_argument("--organs", type=Path, nargs="*", default=[], help="folders of images of other organs")
+    parser.add_argument("--phantoms", type=int, default=60)
+    parser.add_argument("--density", action="store_true", help="also parse every image, which takes far longer")
     options = parser.parse_args()
-    print("| Pictures |", *(f"{name} |" for name in VERDICTS), "\n|---|" + "---|" * len(VERDICTS))
-    if options.pictures:
-        cases = csv.DictReader((options.pictures / "cases.csv").read_text().splitlines())
-        files = [(options.pictures / f"images/{case['name']}.png", float(case["pixel_mm"])) for case in cases]
-        print_rows("Breast", [(shadowlayer.read(file).voxels[0], (mm, mm)) for file, mm in files])
-    slices: list[Picture] = []
-    for number in range(options.phantoms):
-        scan = make_phantom(1000 + number, shape=(1, 682, 865), look=("plain", "faint", "filtered")[number % 3]).scan
-        slices.append((scan.voxels[0], (0.073, 0.2)))
-    print_rows("Phantom slices", slices)
-    if options.fetal:
-        frames = [shadowlayer.read(file).voxels[0] for file in sorted(options.fetal.iterdir())]
-        print_rows("Fetal", [(frame, (100 / len(frame),) * 2) for frame in frames], ["upright"])
+    files = sorted(options.whole_breast.glob("images/*")) if options.whole_breast else []
+    sets = {
+        "Hand-held": [scan for folder in options.hand_held for scan in hand_held(folder, options.folds)],
+        "Whole-breast": [scan_of(grey(file), WHOLE_BREAST_PIXEL_MM) for file in files],
+        "Phantoms": phantom_slices(options.phantoms),
+    }
+    columns = "Cropped | Inverted | Turned | No skin | Not breast | Top within 2 pixels | Within 5 points, or withheld"
+    print(f"| Images | {columns} |\n" + "|---" * 8 + "|")
+    for title, scans in sets.items():
+        if scans:
+            print_breasts(title, scans, shadowlayer.Networks() if options.density else None)
+    print("\n| Images | Not breast | Withheld for any cause |\n|---|---|---|")
+    for folder in options.organs:
+        files = sorted(folder.iterdir())
+        print_organ(str(folder), [scan_of(grey(file), ORGAN_PIXEL_MM) for file in files[:: 1 + len(files) // 300]])
 
 
 if __name__ == "__main__":

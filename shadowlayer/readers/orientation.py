@@ -6,28 +6,49 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from shadowlayer.core.geometry import Geometry
-from shadowlayer.errors import InputError, OptionError
+from shadowlayer.errors import InputError, Option, OptionError
 from shadowlayer.readers.padding import content_box
-from shadowlayer.resampling import resize_volume
+from shadowlayer.readers.screening_network import appearance_of, sampled_frames
 
-_SHEET_MM = 4
-_CLEAR_LAYERING = 1.3
-_SKIN_ROW_MM, _SKIN_ROWS = 0.3, 11
-_CLEAR_SKIN = 1.6
+# Both are set by eye.
+_PLANES_PER_VIEW = 2
+_FULL_WEIGHT_MM = 40.0
 
 
 @dataclass(frozen=True)
 class DepthAxis:
-    """A file axis (0 is the fastest), and whether the skin is at its last index; None leaves that to the image."""
+    """The axis of a file along which the beam runs.
+
+    Attributes:
+        axis: 0 is the fastest.
+        reversed: Whether the skin is at its last index. `None` leaves that to the image.
+    """
 
     axis: int
     reversed: bool | None = None
 
 
 def parse_depth_axis(option: str | int) -> DepthAxis:
+    """Read the option `depth_axis`.
+
+    Args:
+        option: `x`, `y`, `z`, 0, 1 or 2. A `+` before it puts the skin at the first index, and a `-` at the last.
+
+    Returns:
+        The axis.
+
+    Raises:
+        OptionError: It is none of these.
+
+    Example:
+        >>> parse_depth_axis("-y")
+        DepthAxis(axis=1, reversed=True)
+    """
     match = re.fullmatch(r"([+-]?)([012xyz])", str(option).strip().lower())
     if not match:
-        raise OptionError(f"--depth-axis takes x, y, z, 0, 1 or 2, with + or - to fix the direction, not {option!r}")
+        raise OptionError(
+            Option("depth_axis"), f" takes x, y, z, 0, 1 or 2, with + or - to fix the direction, not {option!r}"
+        )
     return DepthAxis("012xyz".index(match[2]) % 3, {"": None, "+": False, "-": True}[match[1]])
 
 
@@ -39,29 +60,42 @@ def orient(
     *,
     hint: DepthAxis | None = None,
 ) -> Geometry:
-    """Find the sweep, depth and lateral axes of `array`, which is in the file's order, slowest axis first.
+    """Find the sweep, depth and lateral axes of a file.
 
-    A picture has the skin in its first row unless `given` says otherwise. `hint` settles a volume that is unclear.
+    A 2D image, or a volume without spacing, has the skin in its first row unless `given` says otherwise.
+
+    Args:
+        array: The file's values, slowest axis first.
+        stored: Its grid, and the window in which the scan lies.
+        spacing_mm: Fastest axis first, if it is known.
+        given: What is certain of the depth axis.
+        hint: Settles a volume whose image is unclear.
+
+    Returns:
+        `stored`, with its axes and the direction of depth.
+
+    Raises:
+        InputError: `given` names an axis that a 2D image lacks, or a volume is blank or does not show its skin.
     """
     size = (*stored.grid.size, 1)[:3]
     long_axes = [axis for axis in range(3) if size[axis] > 1]
     if given and given.axis not in long_axes:
-        raise InputError(f"--depth-axis names axis {given.axis}, but the picture lies along axes {long_axes}")
-    depth, is_reversed = (given.axis, given.reversed) if given else (long_axes[1], None)
-    if len(long_axes) == 3 and spacing_mm and is_reversed is None:
+        raise InputError(Option("depth_axis"), f" names axis {given.axis}, but the image lies along axes {long_axes}")
+    depth = given or DepthAxis(long_axes[1])
+    if len(long_axes) == 3 and spacing_mm and depth.reversed is None:
         volume = stored.beam_view(array).T
-        depth, is_reversed = _depth_axis(volume[content_box(volume)], spacing_mm, given, hint)
+        depth = _depth_axis(volume[content_box(volume)], spacing_mm, given, hint)
     steps = (*(spacing_mm or stored.grid.spacing), 1.0)
     # The frames of a file that has a top are the scanner's own, however closely they lie.
     lateral, sweep = sorted(
-        (axis for axis in range(3) if axis != depth),
-        key=lambda axis: (size[axis] == 1, axis if hint and hint.axis == depth else steps[axis]),
+        (axis for axis in range(3) if axis != depth.axis),
+        key=lambda axis: (size[axis] == 1, axis if hint and hint.axis == depth.axis else steps[axis]),
     )
-    return replace(stored, axes=(sweep, depth, lateral), depth_reversed=bool(is_reversed))
+    return replace(stored, axes=(sweep, depth.axis, lateral), depth_reversed=bool(depth.reversed))
 
 
 def is_upright(array: np.ndarray, stored: Geometry, spacing_mm: tuple[float, ...]) -> bool:
-    """Whether a volume clearly has the skin in the first row of its frames."""
+    """Say whether a volume clearly has the skin in the first row of its frames. The arguments are those of `orient`."""
     try:
         geometry = orient(array, stored, spacing_mm, None)
     except InputError:
@@ -71,57 +105,44 @@ def is_upright(array: np.ndarray, stored: Geometry, spacing_mm: tuple[float, ...
 
 def _depth_axis(
     volume: np.ndarray, spacing_mm: tuple[float, ...], given: DepthAxis | None, hint: DepthAxis | None
-) -> tuple[int, bool]:
-    axis = given.axis if given else _most_layered_axis(volume, spacing_mm)
-    is_layered = axis is not None
-    if axis is None:
-        # Scanners sample most finely along the beam.
-        axis = hint.axis if hint else int(np.argmin(spacing_mm))
-    is_reversed = _skin_is_last(volume, spacing_mm, axis)
-    if is_reversed is None and not (hint and hint.axis == axis):
-        name = "xyz"[axis]
-        raise InputError(
-            f"it is unclear which end is the skin; give --depth-axis=+{name} (first) or =-{name} (last)"
-            if is_layered
-            else "no axis shows layers of tissue; if this is breast ultrasound, name the axis with --depth-axis"
-        )
-    return axis, bool(is_reversed)
-
-
-def _coarse(volume: np.ndarray, spacing_mm: tuple[float, ...], pitch_mm: np.ndarray) -> np.ndarray:
-    """A small copy at about `pitch_mm`. Skipping voxels first keeps it quick."""
-    shape = np.clip(np.rint(np.multiply(volume.shape, spacing_mm) / pitch_mm), 3, 256).astype(int)
-    skips = np.maximum(1, np.array(volume.shape) // (2 * shape))
-    return resize_volume(volume[tuple(slice(None, None, skip) for skip in skips)], tuple(shape)).astype(np.float32)
-
-
-def _most_layered_axis(volume: np.ndarray, spacing_mm: tuple[float, ...]) -> int | None:
-    """Tissue lies in thin, wide sheets across the beam: along it, brightness bends alike in neighbouring columns."""
-    sample = _coarse(volume, spacing_mm, np.ones(3))
-    if sample.max() == sample.min():
+) -> DepthAxis:
+    """The first end of an axis at which the probe more likely lies than not. `volume` has the fastest axis first."""
+    # The likeliest axis goes first: scanners sample most finely along the beam.
+    axes = sorted(range(3), key=lambda axis: (not (hint and hint.axis == axis), spacing_mm[axis]))
+    for axis in [given.axis] if given else axes:
+        first, last = _probe_at_ends(volume, spacing_mm, axis)
+        if max(first, last) > 0.5:
+            return DepthAxis(axis, last > first)
+    if volume.min() == volume.max():
         raise InputError("the image is blank")
-    layering = []
-    for axis in range(3):
-        bends = np.diff(np.moveaxis(sample, axis, 0), 2, axis=0)
-        tiles = (len(bends), *(max(1, length // _SHEET_MM) for length in bends.shape[1:]))
-        layering.append(np.abs(resize_volume(bends, tiles)).mean())
-    second, first = np.argsort(layering)[1:]
-    return int(first) if layering[first] > _CLEAR_LAYERING * layering[second] else None
+    if hint and (not given or given.axis == hint.axis):
+        return DepthAxis(hint.axis, False)
+    if not given:
+        raise InputError(
+            "no axis shows layers of tissue; if this is breast ultrasound, name the axis with ", Option("depth_axis")
+        )
+    name = "xyz"[given.axis]
+    raise InputError(
+        "it is unclear which end is the skin; give ",
+        Option("depth_axis", f"+{name}"),
+        " (first) or ",
+        Option("depth_axis", f"-{name}"),
+        " (last)",
+    )
 
 
-def _skin_is_last(volume: np.ndarray, spacing_mm: tuple[float, ...], axis: int) -> bool | None:
-    """The skin is a set of fine lines that all columns share, and texture fades away from it."""
-    sample = np.moveaxis(_coarse(volume, spacing_mm, np.where(np.arange(3) == axis, _SKIN_ROW_MM, 2.0)), axis, 0)
-    rows = sample.reshape(len(sample), -1)
-    rows = rows[(rows > rows.min()).mean(axis=1) > 0.5]
-    if len(rows) < 2 * _SKIN_ROWS:
-        return False
-    faint = np.ptp(rows) / 5000
+def _probe_at_ends(volume: np.ndarray, spacing_mm: tuple[float, ...], axis: int) -> list[float]:
+    """The probabilities that the probe lies at the first index of `axis`, and at the last.
 
-    def skin_likeness(rows: np.ndarray) -> float:
-        lines = np.abs(np.diff(np.median(rows[:_SKIN_ROWS], axis=1), 2)).mean()
-        texture = np.abs(np.diff(rows[: len(rows) // 4], axis=0)).mean()
-        return float(lines + faint) * float(texture + faint)
-
-    first, last = skin_likeness(rows), skin_likeness(rows[::-1])
-    return last > first if max(first, last) >= _CLEAR_SKIN * min(first, last) else None
+    Two views contain the axis. If it is the wrong one, the tissue lies on its side in one of them, so a geometric mean
+    lets either view veto it. A view of a few frames shows little, and counts for less.
+    """
+    others = [other for other in range(3) if other != axis]
+    ends = []
+    widths_mm = []
+    for across, through in (others, others[::-1]):
+        planes = sampled_frames(volume.transpose(through, axis, across), _PLANES_PER_VIEW)
+        seen = appearance_of(planes, (spacing_mm[axis], spacing_mm[across]))
+        ends.append((seen.upright, seen.upside_down))
+        widths_mm.append(min(volume.shape[across] * spacing_mm[across], _FULL_WEIGHT_MM))
+    return np.exp(np.average(np.log(ends), axis=0, weights=widths_mm)).tolist()

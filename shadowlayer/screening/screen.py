@@ -1,6 +1,6 @@
-"""What `parse` does to a scan first: cut away padding, stand a picture upright, and doubt that it shows a breast.
+"""What `parse` does to a scan first: mend what can be mended, and say why no figure should be given otherwise.
 
-Training and `shadows` take a scan as it was read, since their labels and networks go with the whole frame.
+Training takes a scan as it was read, since its labels go with the whole frame.
 """
 
 from dataclasses import replace
@@ -9,60 +9,125 @@ import numpy as np
 
 from shadowlayer.core.flags import Flag
 from shadowlayer.core.scan import Scan
-from shadowlayer.readers.padding import content_box
-from shadowlayer.screening.image_features import GRAIN_ROWS, ImageFeatures
+from shadowlayer.readers.padding import content_box, tissue_box
+from shadowlayer.readers.screening_network import Appearance, appearance_of, sampled_frames
 
-_SAMPLED_FRAMES = 5
-_SKIN = 0.15
-_DEEP_MM, _FAN = 80.0, 0.85
-_LIES_ON_ITS_SIDE = -0.25
-_POSSIBLE, _LIKELY, _CERTAIN = 0.5, 1.75, 3.5
-_MAYBE_UPSIDE_DOWN = (
-    "The picture may be upside down, or cut off below the skin. If it is upside down, give --depth-axis."
+# Probabilities. They were chosen on the hand-held images of fold 1, with a network that had not seen them.
+_SURE_ENOUGH_TO_MEND = 0.8
+_LEAST_BREAST = 0.3
+_LEAST_SKIN = 0.15
+
+_CROPPED = Flag("cropped", "A border, a banner or the menus of a screen lay around the tissue, and were cut away.")
+_INVERTED = Flag("inverted", "The image showed strong echoes dark, so its grey was inverted.")
+_NO_SKIN = Flag(
+    "no_skin",
+    "Density is withheld: the skin is not in view at the top of the image. "
+    "Either the top has been cut off, or the depth axis is wrong.",
 )
+_NOT_BREAST = "the screening network takes it for another organ, a test object or another kind of image"
 
 
 def screened(scan: Scan) -> Scan:
-    """The same file, as it should be parsed. `acquisition.not_breast` says why no figure should be given."""
+    """Crop a scan to its tissue, invert it and turn it as needed, and judge what it shows.
+
+    A volume is judged on five frames together. Only a 2D image whose top is assumed is ever turned: `read` has already
+    found the depth axis of a volume.
+
+    Args:
+        scan: As it was read. One without spacing is returned as it is, since `parse` refuses it.
+
+    Returns:
+        The same file, as it should be parsed. Its flags say what was `cropped`, `inverted` or `turned`. The flag
+        `no_skin`, or a clause in `acquisition.not_breast`, says why its figures must be withheld.
+
+    Example:
+        >>> negative = replace(scan, voxels=255 - scan.voxels)
+        >>> [flag.code for flag in screened(negative).flags]
+        ['inverted']
+    """
     if scan.spacing_mm is None:
         return scan
-    box = content_box(scan.voxels)
-    scan = replace(scan, voxels=scan.voxels[box], geometry=scan.geometry.cropped(box))
-    looks = _looks(scan)
-    if scan.top_is_assumed:
-        scan, looks[0] = _upright(scan, looks[0])
-    traits = list(filter(None, map(_foreign_trait, looks)))
-    reason = traits[len(traits) // 2] if 2 * len(traits) > len(looks) else None
-    return replace(scan, acquisition=replace(scan.acquisition, not_breast=scan.acquisition.not_breast or reason))
+    scan = _without_screen(_without_padding(scan))
+    mended = scan
+    seen = _appearance(scan)
+    if seen.inverted > _SURE_ENOUGH_TO_MEND:
+        mended = _without_padding(_flagged(replace(scan, voxels=inverted(scan.voxels)), _INVERTED))
+        seen = _appearance(mended)
+    if scan.top_is_assumed and seen.upright < 1 - _SURE_ENOUGH_TO_MEND:
+        mended, seen = _upright(mended, seen)
+    if seen.breast < _LEAST_BREAST:
+        # Which way is up, and which grey is right, is known only of breasts.
+        acquisition = replace(scan.acquisition, not_breast=scan.acquisition.not_breast or _NOT_BREAST)
+        return replace(scan, acquisition=acquisition)
+    return _flagged(mended, _NO_SKIN) if seen.skin < _LEAST_SKIN else mended
 
 
-def _looks(scan: Scan) -> list[ImageFeatures]:
+def screen_blanked(scan: Scan) -> Scan:
+    """Paint black whatever lies around the ultrasound image, such as a banner that names the patient.
+
+    Args:
+        scan: Of any organ, with or without spacing. It may be a clip.
+
+    Returns:
+        A scan on the same grid. It is `scan` itself where nothing lies around the image.
+    """
+    box = (slice(None), *tissue_box(scan.voxels))
+    tissue = scan.voxels[box]
+    if tissue.shape == scan.voxels.shape:
+        return scan
+    voxels = np.full_like(scan.voxels, tissue.min())
+    voxels[box] = tissue
+    return replace(scan, voxels=voxels)
+
+
+def inverted(voxels: np.ndarray) -> np.ndarray:
+    """Reverse the order of the grey values, exactly and in the same type.
+
+    Args:
+        voxels: Integers or floats.
+
+    Returns:
+        A new array.
+
+    Example:
+        >>> inverted(np.array([0, 55], np.uint8)).tolist()
+        [255, 200]
+    """
+    return -voxels if voxels.dtype.kind == "f" else ~voxels
+
+
+def _appearance(scan: Scan) -> Appearance:
     assert scan.spacing_mm is not None
-    places = np.unique(np.linspace(0, len(scan.voxels), _SAMPLED_FRAMES + 2)[1:-1].astype(int))
-    return [ImageFeatures(np.ascontiguousarray(scan.voxels[place]), scan.spacing_mm[1:]) for place in places]
+    return appearance_of(sampled_frames(scan.voxels), scan.spacing_mm[1:])
 
 
-def _upright(scan: Scan, look: ImageFeatures) -> tuple[Scan, ImageFeatures]:
-    """To be turned with no skin to show for it takes far more, since pictures get cropped below the skin."""
-    if look.layering < _LIES_ON_ITS_SIDE:
-        candidates = [_transposed(scan), _flipped(_transposed(scan))]
-    elif look.uprightness < -_LIKELY and look.depth_mm <= _DEEP_MM:
-        candidates = [_flipped(scan)]
-    else:
-        candidates = []
-    for turned in candidates:
-        (turned_look,) = _looks(turned)
-        needed = _LIKELY if turned_look.skin > _SKIN else _CERTAIN
-        if turned_look.uprightness > needed and not _foreign_trait(turned_look):
-            place = "last" if turned.geometry.depth_reversed else "first"
-            line = "row" if turned.geometry.axes[1] > turned.geometry.axes[2] else "column"
-            note = (
-                f"The picture was turned, since it shows the skin in its {place} {line}. --depth-axis overrules that."
-            )
-            return replace(turned, flags=(*scan.flags, Flag("turned", note))), turned_look
-    if look.uprightness < -_POSSIBLE and look.layering > 0:
-        return replace(scan, flags=(*scan.flags, Flag("maybe_upside_down", _MAYBE_UPSIDE_DOWN))), look
-    return scan, look
+def _flagged(scan: Scan, flag: Flag) -> Scan:
+    return replace(scan, flags=(*scan.flags, flag))
+
+
+def _cropped(scan: Scan, box: tuple[slice, ...]) -> Scan:
+    return replace(scan, voxels=scan.voxels[box], geometry=scan.geometry.cropped(box))
+
+
+def _without_padding(scan: Scan) -> Scan:
+    return _cropped(scan, content_box(scan.voxels))
+
+
+def _without_screen(scan: Scan) -> Scan:
+    tissue = _cropped(scan, (slice(None), *tissue_box(scan.voxels)))
+    return scan if tissue.voxels.shape == scan.voxels.shape else _flagged(_without_padding(tissue), _CROPPED)
+
+
+def _upright(scan: Scan, seen: Appearance) -> tuple[Scan, Appearance]:
+    """Try the three other ways up. The image stays as it is unless one of them is clearly right."""
+    candidates = [_flipped(scan), _transposed(scan), _flipped(_transposed(scan))]
+    turned, turned_seen = max(((each, _appearance(each)) for each in candidates), key=lambda pair: pair[1].upright)
+    if turned_seen.upright < _SURE_ENOUGH_TO_MEND:
+        return scan, seen
+    place = "last" if turned.geometry.depth_reversed else "first"
+    line = "row" if turned.geometry.axes[1] > turned.geometry.axes[2] else "column"
+    note = f"The image was turned, since it shows the skin in its {place} {line}. A given depth axis overrules that."
+    return _flagged(turned, Flag("turned", note)), turned_seen
 
 
 def _flipped(scan: Scan) -> Scan:
@@ -73,30 +138,9 @@ def _flipped(scan: Scan) -> Scan:
 def _transposed(scan: Scan) -> Scan:
     scan = _flipped(scan) if scan.geometry.depth_reversed else scan
     assert scan.spacing_mm is not None
-    (sweep, depth, lateral), (sweep_mm, depth_mm, lateral_mm) = scan.geometry.axes, scan.spacing_mm
+    sweep, depth, lateral = scan.geometry.axes
+    sweep_mm, depth_mm, lateral_mm = scan.spacing_mm
     geometry = replace(scan.geometry, axes=(sweep, lateral, depth))
     return replace(
         scan, voxels=scan.voxels.swapaxes(1, 2).copy(), spacing_mm=(sweep_mm, lateral_mm, depth_mm), geometry=geometry
     )
-
-
-def _foreign_trait(look: ImageFeatures) -> str | None:
-    """Real pictures may lack the skin, or have any one of these traits, but hardly both."""
-    if look.structure < 0.18:
-        return "it has no more structure than noise"
-    if look.layering < _LIES_ON_ITS_SIDE:
-        return "its texture runs down the image, not across (if it lies on its side, give --depth-axis)"
-    if look.grain < 0.18 and look.rows >= GRAIN_ROWS:
-        return "it has no speckle"
-    if look.depth_mm > _DEEP_MM and look.footprint < _FAN:
-        return "it is a deep fan, as an abdominal probe gives"
-    if look.skin > _SKIN:
-        return None
-    traits = {
-        "is as even as noise": look.structure < 0.35 and look.variety < 0.24,
-        "has no layers": look.layering < 0.3,
-        "has no speckle": look.grain < (0.36 if look.depth_mm > 25 else 0.28) or look.flatness > 0.65,
-        "has the outline of a fan or a body": look.footprint < 0.52,
-        "is too deep": look.depth_mm > _DEEP_MM,
-    }
-    return next((f"it shows no skin and {trait}" for trait, is_shown in traits.items() if is_shown), None)

@@ -1,0 +1,122 @@
+# Trains the screening network, and leaves it in output_dir/models/screening. Run it again to resume.
+# A data folder that is null is left out. recipe/README.md has the commands that made the shipped weights.
+imports:
+  - $import torch
+  - $import shadowlayer_monai.data.screening as data
+  - $import shadowlayer_monai.workflows.screening as screening
+  - $import shadowlayer_monai.workflows.steps as workflows
+
+breast_dir: null # BrEaST, with images/ and cases.csv
+busi_dir: null # BUSI, likewise
+whole_breast_dir: null # the public sweep, with images/
+nerve_dir: null # each of these three holds the images of another organ
+muscle_dir: null
+fetal_dir: null
+held_out_folds: [0] # of BrEaST and BUSI
+phantom_count: 150
+drawn_count: 1000 # of each of the two kinds
+encoder_weights: timm/mobilenetv3_small_100.lamb_in1k
+start_from: null # the output_dir of an earlier run
+output_dir: runs/screening
+
+device: $workflows.best_device()
+seed: 0
+epochs: 12
+steps_per_epoch: 500
+batch_size: 32
+learning_rate: 0.002
+weight_decay: 0.05
+num_workers: null
+
+breast: $data.hand_held_images(@breast_dir, @held_out_folds)
+busi: $data.hand_held_images(@busi_dir, @held_out_folds)
+whole_breast: $data.whole_breast_images(@whole_breast_dir)
+phantom_presets: [varied, plain, varied, faint, varied, filtered, varied, dated, varied, compounded]
+phantoms: $data.phantom_images(range(@phantom_count), @phantom_presets)
+nerve: $data.organ_images(@nerve_dir)
+muscle: $data.organ_images(@muscle_dir)
+fetal: $data.organ_images(@fetal_dir)
+other_ultrasound: $data.drawn_images(@drawn_count, @seed, @breast + @busi + @nerve + @muscle or @phantoms)
+not_ultrasound: $data.drawn_images(@drawn_count, @seed)
+
+network:
+  _target_: shadowlayer_monai.networks.screening.ScreeningNet
+placed_network: $@network.to(@device, memory_format=torch.channels_last)
+optimizer:
+  _target_: torch.optim.AdamW
+  params: $@placed_network.parameters()
+  lr: "@learning_rate"
+  weight_decay: "@weight_decay"
+  fused: true
+lr_scheduler:
+  _target_: torch.optim.lr_scheduler.OneCycleLR
+  optimizer: "@optimizer"
+  max_lr: "@learning_rate"
+  total_steps: $@epochs * @steps_per_epoch
+  pct_start: 0.08
+  anneal_strategy: linear
+  cycle_momentum: false
+
+train:
+  preprocessing:
+    _target_: Compose
+    map_items: false
+    transforms:
+      - _target_: shadowlayer_monai.transforms.screening.RandViewd
+        groups: # each with its weight
+          - [17, "@breast"]
+          - [25, "@busi"]
+          - [9, "@whole_breast"]
+          - [13, "@phantoms"]
+          - [13, "@nerve"]
+          - [6, "@muscle"]
+          - [6, "@fetal"]
+          - [9, "@other_ultrasound"]
+          - [5, "@not_ultrasound"]
+        skinless_prob: 0.28
+        wide_prob: 0.15
+        graft_prob: 0.15
+      - _target_: shadowlayer_monai.transforms.screening.RandGeld
+        prob: 0.22
+      - _target_: shadowlayer_monai.transforms.screening.RandDropoutd
+        prob: 0.25
+      - _target_: shadowlayer_monai.transforms.screening.RandScannerd
+        prob: 0.85
+      - _target_: shadowlayer_monai.transforms.screening_screens.RandAnnotationsd
+        prob: 0.25
+      - _target_: shadowlayer_monai.transforms.screening.RandTurnd
+        prob: 0.2
+      - _target_: shadowlayer_monai.transforms.screening_screens.RandScreend
+        prob: 0.2
+      - _target_: shadowlayer_monai.transforms.screening.RandInvertd
+        prob: 0.12
+      - _target_: shadowlayer_monai.transforms.screening.AssembleAnswersd
+  dataset:
+    _target_: shadowlayer_monai.engines.trainer.SeededDataset
+    transform: "@train::preprocessing"
+    seed: "@seed"
+  trainer:
+    _target_: shadowlayer_monai.engines.trainer.Trainer
+    device: "@device"
+    max_epochs: "@epochs"
+    epoch_length: "@steps_per_epoch"
+    dataset: "@train::dataset"
+    batch_size: "@batch_size"
+    num_workers: "@num_workers"
+    network: "@placed_network"
+    inferer:
+      _target_: shadowlayer_monai.engines.trainer.TrainingInferer
+      bfloat16: false # depthwise convolutions on a CPU take twice as long in it
+    loss_function:
+      _target_: shadowlayer_monai.losses.screening.ScreeningLoss
+    optimizer: "@optimizer"
+    lr_scheduler: "@lr_scheduler"
+    output_dir: "@output_dir"
+
+initialize:
+  - $torch.manual_seed(@seed)
+  - $torch.set_flush_denormal(True)
+run:
+  - $screening.start_network(@network, @encoder_weights, @start_from)
+  - $@train::trainer.run()
+  - $screening.export_network(@network, @output_dir)
