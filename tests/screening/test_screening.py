@@ -1,14 +1,18 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
-from PIL import Image
+from PIL import Image, ImageDraw
 from pydicom import examples
 from scipy import ndimage
 
+import dicom_files
 import shadowlayer
 from helpers import write_image
 from shadowlayer.errors import InputError
 from shadowlayer.phantom import make_phantom
-from shadowlayer.screening.screen import screened
+from shadowlayer.readers.padding import content_box
+from shadowlayer.screening.screen import screen_blanked, screened
 
 TURNS = {
     "upside down": lambda plane: plane[::-1],
@@ -39,12 +43,126 @@ def test_the_users_word_on_the_depth_axis_stands(phantom, tmp_path):
     assert np.array_equal(scan.voxels[0], plane)
 
 
-@pytest.mark.parametrize("seed", range(1000, 1012))
-@pytest.mark.parametrize("cut_rows", [0, 20])
-def test_an_upright_picture_is_left_alone_even_without_its_skin(tmp_path, seed, cut_rows):
-    scan = make_phantom(seed, shape=(1, 300, 400), extent_mm=(1.0, 45.0, 150.0)).scan
-    kept = screened(read_picture(tmp_path, scan.voxels[0, cut_rows:], scan.spacing_mm[1:]))
-    assert (kept.geometry.axes, kept.geometry.depth_reversed, kept.acquisition.not_breast) == ((2, 1, 0), False, None)
+def codes(scan):
+    return [flag.code for flag in scan.flags]
+
+
+def unpadded(voxels):
+    return voxels[content_box(voxels)]
+
+
+def slice_of(seed, **options):
+    scan = make_phantom(seed, shape=(1, 300, 400), extent_mm=(1.0, 45.0, 150.0), **options).scan
+    return replace(scan, top_is_assumed=True)
+
+
+def showing(scan, voxels):
+    return replace(shadowlayer.Scan.from_array(voxels, scan.spacing_mm), top_is_assumed=scan.top_is_assumed)
+
+
+def assert_passes_unchanged(scan):
+    kept = screened(scan)
+    assert (codes(kept), kept.acquisition.not_breast) == ([], None)
+    assert np.array_equal(kept.voxels, unpadded(scan.voxels))
+
+
+@pytest.mark.parametrize("seed", [1000, 1001])
+@pytest.mark.parametrize("preset", ["plain", "faint", "filtered", "dated", "compounded", "varied"])
+def test_every_scanner_preset_passes_unchanged(preset, seed):
+    assert_passes_unchanged(slice_of(seed, look=preset))
+
+
+@pytest.mark.parametrize(
+    "kind",
+    [{"breast": "fatty"}, {"breast": "mastectomy"}, {"implant": True}, {"shadowing_masses": 3}, {"lotion_mm": 6.0}],
+    ids=str,
+)
+def test_unusual_breasts_pass_unchanged(kind):
+    assert_passes_unchanged(slice_of(1002, look="varied", **kind))
+
+
+@pytest.mark.parametrize(("gel_mm", "grey"), [(1, 30), (3, 8), (10, 8), (8, 40)])
+def test_gel_stays_and_turns_nothing(gel_mm, grey):
+    scan = slice_of(1003)
+    gel = np.random.default_rng(0).rayleigh(grey, (1, round(gel_mm / scan.spacing_mm[1]), 400)).astype("u1")
+    assert_passes_unchanged(showing(scan, np.concatenate([gel, scan.voxels], axis=1)))
+
+
+@pytest.mark.parametrize("seed", range(1000, 1006))
+def test_an_image_without_its_skin_is_withheld_and_not_turned(network, seed):
+    scan = slice_of(seed, look="compounded")
+    result = shadowlayer.parse(showing(scan, scan.voxels[:, 40:]), bundle=network)
+    assert codes(result.scan) == ["no_skin"]
+    assert result.measurements.density_percent is None
+    assert any("skin is not in view" in warning for warning in result.measurements.warnings)
+
+
+@pytest.mark.parametrize("dtype", ["u1", "u2", "i2", "f4"])
+def test_inverted_grey_gives_the_same_density(phantom, network, dtype):
+    scan = showing(phantom.scan, phantom.scan.voxels[20:21])
+    negative = shadowlayer.parse(showing(scan, (255 - scan.voxels).astype(dtype)), bundle=network)
+    assert codes(negative.scan) == ["inverted"]
+    expected = shadowlayer.parse(scan, bundle=network).measurements.density_percent
+    assert negative.measurements.density_percent == pytest.approx(expected, abs=0.5)
+
+
+def test_an_inverted_volume_is_stood_upright_and_restored(phantom, tmp_path):
+    stored = (255 - phantom.scan.voxels)[:, ::-1].transpose(1, 0, 2)
+    spacing = [phantom.scan.spacing_mm[axis] for axis in (2, 0, 1)]
+    scan = screened(shadowlayer.read(write_image(tmp_path / "a.nrrd", stored, spacing)))
+    assert np.array_equal(scan.voxels, unpadded(phantom.scan.voxels))
+
+
+def on_screen(voxels, name, *, grey=0, side=0):
+    """The frames under a banner that touches them, and beside a menu if `side` leaves room for one."""
+    frames = []
+    for frame in voxels:
+        screen = Image.fromarray(np.pad(frame, ((30, 0), (0, side)), constant_values=grey))
+        draw = ImageDraw.Draw(screen)
+        draw.text((4, 2), "General Hospital", fill=255)
+        draw.text((4, 30), name, fill=255, anchor="ld")
+        draw.multiline_text((frame.shape[1] + 5, 40), "12 MHz\nGn 54\nDR 66\n" * 3, fill=255)
+        frames.append(np.array(screen))
+    return np.stack(frames)
+
+
+@pytest.mark.parametrize("count", [1, 9])
+@pytest.mark.parametrize(("grey", "side"), [(0, 0), (40, 0), (0, 50), (60, 50)])
+def test_a_screen_is_cut_away_to_the_pixel(phantom, count, grey, side):
+    tissue = phantom.scan.voxels[18 : 18 + count, :, 20:-20]
+    scan = screened(showing(phantom.scan, on_screen(tissue, "Quixote, Dulcinea", grey=grey, side=side)))
+    assert codes(scan) == ["cropped"]
+    assert np.array_equal(scan.voxels, tissue)
+    assert scan.geometry.before == (0, 30, 0)
+
+
+@pytest.mark.parametrize("width", [1, 25])
+@pytest.mark.parametrize("grey", [70, 255])
+def test_a_border_is_cut_away_to_the_pixel(width, grey):
+    scan = slice_of(1004)
+    framed = np.pad(scan.voxels, ((0, 0), (width, width), (width, width)), constant_values=grey)
+    assert np.array_equal(screened(showing(scan, framed)).voxels, unpadded(scan.voxels))
+
+
+def test_a_name_in_the_banner_of_a_dicom_sweep_reaches_no_result(phantom, network, tmp_path):
+    def results(name):
+        screen = showing(phantom.scan, on_screen(phantom.scan.voxels[16:24], name))
+        dicom_files.save_frames(screen, tmp_path / name)
+        scan = shadowlayer.read(tmp_path / name)
+        working = shadowlayer.parse(scan, bundle=network).scan
+        shadows = shadowlayer.estimate_shadows(scan, bundle=network)
+        return [working.image, shadows.voxels, *(preview.image for preview in working.previews)]
+
+    for one, other in zip(results("Quixote, Dulcinea"), results("Panza, Teresa"), strict=True):
+        assert np.array_equal(one, other)
+
+
+def test_shadows_keep_the_grid_of_a_screenshot_and_blank_its_banner(phantom, network):
+    screen = showing(phantom.scan, on_screen(phantom.scan.voxels[20:21], "Quixote, Dulcinea"))
+    shadows = shadowlayer.estimate_shadows(replace(screen, spacing_mm=None), bundle=network)
+    assert np.ptp(shadows.voxels[:, :30]) == 0
+    assert np.array_equal(shadows.voxels[:, 30:], screen.voxels[:, 30:])
+    assert screen_blanked(phantom.scan) is phantom.scan
 
 
 def body(shape):

@@ -1,7 +1,8 @@
 """Training images for the screening network: a view of some tissue, as any scanner might have shown it.
 
-A sample is a dictionary. `image` is `float32` (rows, columns) from 0 to 1, and `depth_mm` is its depth. `probe_edge`,
-`inverted`, `skin`, `breast` and `box` are the answers so far, with NaN for an unknown one. Every transform treats
+A sample is a dictionary. `image` is `float32` (rows, columns) from 0 to 1, `depth_mm` is its depth, and `is_cut` says
+whether its top was cut off. `probe_edge`, `inverted`, `skin`, `breast` and `box` are the answers so far, with NaN for
+an unknown one. Every transform treats
 breasts and other organs alike, so that only the tissue tells them apart. Every range is set by eye.
 """
 
@@ -96,6 +97,7 @@ class RandViewd(Randomizable, MapTransform):
             "probe_edge": signature.TOP if source.is_ultrasound else None,
             "inverted": 0.0 if source.is_ultrasound else np.nan,
             "skin": skin,
+            "is_cut": is_skinless,
             "breast": float(source.is_breast),
             "box": ((0.0, 1.0), (0.0, 1.0)),
         }
@@ -122,8 +124,8 @@ class RandGeld(RandAlterationd):
     """Put 1 to 10 mm of gel above the skin: black, noisy or speckled, level or as a wedge, maybe under a bright line."""
 
     def alter(self, sample: Sample) -> Sample:
-        """Return the image under gel. One without skin stays as it is."""
-        if sample["skin"] == 0:
+        """Return the image under gel. One whose top was cut off stays as it is."""
+        if sample["is_cut"]:
             return {}
         image = sample["image"]
         rows = VIEW_SIZE[0] * self.R.uniform(1, 10) / max(sample["depth_mm"], 20)
