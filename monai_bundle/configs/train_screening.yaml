@@ -3,8 +3,9 @@
 imports:
   - $import torch
   - $import shadowlayer_monai.data.screening as data
+  - $import shadowlayer_monai.engines.distributed as distributed
+  - $import shadowlayer_monai.errors as errors
   - $import shadowlayer_monai.workflows.screening as screening
-  - $import shadowlayer_monai.workflows.steps as workflows
 
 breast_dir: null # BrEaST, with images/ and cases.csv
 busi_dir: null # BUSI, likewise
@@ -19,7 +20,7 @@ encoder_weights: timm/mobilenetv3_small_100.lamb_in1k
 start_from: null # the output_dir of an earlier run
 output_dir: runs/screening
 
-device: $workflows.best_device()
+device: $distributed.best_device()
 seed: 0
 epochs: 12
 steps_per_epoch: 500
@@ -92,11 +93,23 @@ train:
         prob: 0.12
       - _target_: shadowlayer_monai.transforms.screening.AssembleAnswersd
   dataset:
-    _target_: shadowlayer_monai.engines.trainer.SeededDataset
+    _target_: shadowlayer_monai.engines.loading.SeededDataset
     transform: "@train::preprocessing"
     seed: "@seed"
+  handlers:
+    - _target_: LrScheduleHandler
+      lr_scheduler: "@lr_scheduler"
+      epoch_level: false
+      print_lr: false
+    - _target_: StatsHandler
+      name: shadowlayer
+      iteration_log: false
+    - _target_: shadowlayer_monai.engines.checkpoints.ResumeHandler
+      path: $@output_dir + '/checkpoints/loss.pt'
+      save_dict: {network: "@network", optimizer: "@optimizer", lr_scheduler: "@lr_scheduler"}
+      data_key: $data.fingerprint(@train::preprocessing::transforms::0.groups)
   trainer:
-    _target_: shadowlayer_monai.engines.trainer.Trainer
+    _target_: shadowlayer_monai.engines.trainer.SeededTrainer
     device: "@device"
     max_epochs: "@epochs"
     epoch_length: "@steps_per_epoch"
@@ -110,10 +123,10 @@ train:
     loss_function:
       _target_: shadowlayer_monai.losses.screening.ScreeningLoss
     optimizer: "@optimizer"
-    lr_scheduler: "@lr_scheduler"
-    output_dir: "@output_dir"
+    train_handlers: "@train::handlers"
 
 initialize:
+  - $errors.report_in_one_line()
   - $torch.manual_seed(@seed)
   - $torch.set_flush_denormal(True)
 run:

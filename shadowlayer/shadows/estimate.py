@@ -17,6 +17,7 @@ from shadowlayer.networks import NETWORK_THREADS, BundleOption, Networks
 from shadowlayer.progress import Progress, silent
 from shadowlayer.readers.colour import checked_for_overlay
 from shadowlayer.resampling import resize_plane, resize_volume
+from shadowlayer.screening.screen import screen_blanked
 from shadowlayer.shadows.frames import CLEAN, FRAME_SIZE, SCORE, TRANSMISSION, Method, apply_method, unit_frames
 from shadowlayer.shadows.quality import ShadowMeasurements, measure_shadows
 
@@ -152,6 +153,7 @@ def estimate_shadows(
     if scan.is_clip and scan.voxels.size > MAX_CLIP_PIXELS:
         raise InputError(f"the clip has more than {MAX_CLIP_PIXELS:,} pixels; cut it into shorter ones")
     flags = checked_for_overlay(scan).flags
+    scan = screen_blanked(scan)
     if not (scan.is_2d or scan.is_clip):
         shape = (len(scan.voxels), *np.minimum(scan.voxels.shape[1:], FRAME_SIZE).tolist())
         scan = replace(scan, voxels=resize_volume(scan.voxels, shape), geometry=scan.geometry.resized(shape))

@@ -1,6 +1,7 @@
 """The images that the screening network learns from, shrunk and held in memory."""
 
 import csv
+import hashlib
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -125,6 +126,11 @@ def drawn_images(count: int, seed: int, real: Sequence[SourceImage] = ()) -> lis
         pixels = (255 * (drawn - drawn.min()) / (np.ptp(drawn) or 1)).astype(np.uint8)
         images.append(_unscaled(pixels, is_ultrasound=bool(real)))
     return images
+
+
+def fingerprint(groups: Iterable[Sequence[SourceImage]]) -> str:
+    """Return a digest of these images, by which a resumed run knows that its data are the same."""
+    return hashlib.sha256(b"".join(image.pixels.tobytes() for images in groups for image in images)).hexdigest()
 
 
 def without_screen(pixels: np.ndarray) -> np.ndarray:

@@ -17,7 +17,7 @@ from shadowlayer.readers.dicom.headers import foreign_kind, frame_count, quietly
 from shadowlayer.readers.dicom.identity import acquisition_of
 from shadowlayer.readers.dicom.pixels import grey_frames
 from shadowlayer.readers.dicom.sweep import Sweep, arrange
-from shadowlayer.readers.padding import banner_rows
+from shadowlayer.readers.padding import tissue_box
 from shadowlayer.readers.spacing import INVENIA_RADIUS_MM, PIXEL_REMEDY
 
 _MAX_FRAMES = 20_000
@@ -78,8 +78,8 @@ def decode_dicom(*files: Path) -> Decoded:
         is_known = calibration.pixel_mm is not None and (sweep.step_mm is not None or not is_stack)
         array, colour_samples = grey_frames(sweep.frames)
         left, top = calibration.before
-        if not top and sweep.step_mm is None and not invenia.is_automated(first.header):
-            top = banner_rows(array[0, : grid.size[1] - calibration.after[1]])
+        if not top and not invenia.is_automated(first.header):
+            top = tissue_box(array[:, : grid.size[1] - calibration.after[1]])[0].start  # A banner names the patient.
         return Decoded(
             array,
             grid,
