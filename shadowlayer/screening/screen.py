@@ -9,6 +9,7 @@ import numpy as np
 
 from shadowlayer.core.flags import Flag
 from shadowlayer.core.scan import Scan
+from shadowlayer.readers.colour import checked_for_overlay
 from shadowlayer.readers.padding import content_box, tissue_box
 from shadowlayer.readers.screening_network import Appearance, appearance_of, sampled_frames
 
@@ -47,7 +48,7 @@ def screened(scan: Scan) -> Scan:
     """
     if scan.spacing_mm is None:
         return scan
-    scan = _without_screen(_without_padding(scan))
+    scan = checked_for_overlay(_without_screen(_without_padding(scan)))
     mended = scan
     seen = _appearance(scan)
     if seen.inverted > _SURE_ENOUGH_TO_MEND:
