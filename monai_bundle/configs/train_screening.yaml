@@ -15,7 +15,7 @@ muscle_dir: null
 fetal_dir: null
 held_out_folds: [0] # of BrEaST and BUSI
 phantom_count: 150
-drawn_count: 1000 # of each of the two kinds
+drawn_count: 1500 # of ultrasound that is no breast; half as many are no ultrasound
 encoder_weights: timm/mobilenetv3_small_100.lamb_in1k
 start_from: null # the output_dir of an earlier run
 output_dir: runs/screening
@@ -38,7 +38,7 @@ nerve: $data.organ_images(@nerve_dir)
 muscle: $data.organ_images(@muscle_dir)
 fetal: $data.organ_images(@fetal_dir)
 other_ultrasound: $data.drawn_images(@drawn_count, @seed, @breast + @busi + @nerve + @muscle or @phantoms)
-not_ultrasound: $data.drawn_images(@drawn_count, @seed)
+not_ultrasound: $data.drawn_images(@drawn_count // 2, @seed)
 
 network:
   _target_: shadowlayer_monai.networks.screening.ScreeningNet
@@ -72,8 +72,8 @@ train:
           - [13, "@nerve"]
           - [6, "@muscle"]
           - [6, "@fetal"]
-          - [9, "@other_ultrasound"]
-          - [5, "@not_ultrasound"]
+          - [13, "@other_ultrasound"]
+          - [4, "@not_ultrasound"]
         skinless_prob: 0.28
         wide_prob: 0.15
         graft_prob: 0.15

@@ -12,7 +12,7 @@ from PIL import Image
 from shadowlayer.phantom import make_phantom
 from shadowlayer.readers.padding import drawn_share
 from shadowlayer.resampling import resize_plane
-from shadowlayer_monai.data.screening_negatives import not_ultrasound, other_ultrasound
+from shadowlayer_monai.data.screening_negatives import not_ultrasound, other_ultrasound, rearranged
 
 WHOLE_BREAST_PIXEL_MM = (0.21, 0.5)
 """The row and column spacing of the public whole-breast sweep, which its files do not state."""
@@ -114,7 +114,7 @@ def drawn_images(count: int, seed: int, real: Sequence[SourceImage] = ()) -> lis
     Args:
         count: How many.
         seed: Decides them all.
-        real: With these to lend speckle and skin, the images are ultrasound. Without, they are anything else.
+        real: With these to lend speckle, skin and tissue, the images are ultrasound. Without, they are anything else.
 
     Returns:
         The images, at an assumed scale.
@@ -122,7 +122,11 @@ def drawn_images(count: int, seed: int, real: Sequence[SourceImage] = ()) -> lis
     rng = np.random.default_rng(seed)
     images = []
     for _ in range(count):
-        drawn = other_ultrasound(rng, real[rng.integers(len(real))].pixels) if real else not_ultrasound(rng)
+        if real:
+            cover, body = (real[index].pixels for index in rng.integers(len(real), size=2))
+            drawn = rearranged(rng, cover, body) if rng.random() < 0.5 else other_ultrasound(rng, cover)
+        else:
+            drawn = not_ultrasound(rng)
         pixels = (255 * (drawn - drawn.min()) / (np.ptp(drawn) or 1)).astype(np.uint8)
         images.append(_unscaled(pixels, is_ultrasound=bool(real)))
     return images

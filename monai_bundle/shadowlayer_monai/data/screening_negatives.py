@@ -67,9 +67,37 @@ def other_ultrasound(rng: np.random.Generator, real: np.ndarray) -> np.ndarray:
         speckle = _noise(rng, rng.uniform((0.3, 0.6), (1, 2.5)))
     image = ndimage.gaussian_filter(echo, rng.uniform(0.6, 2)) * (1 + rng.uniform(0.08, 0.3) * speckle)
     image *= np.exp(-rng.uniform(0, 1.5) * _DEPTH) * (1 + rng.uniform(0, 0.12) * _noise(rng, (4, 10)))
+    return (_covered(rng, image, tissue) if rng.random() < 0.7 else image).clip(0, 1)
+
+
+def rearranged(rng: np.random.Generator, cover: np.ndarray, body: np.ndarray) -> np.ndarray:
+    """Put real tissue, tilted and folded, under real skin. Neither its speckle nor its skin tells it from a breast.
+
+    Args:
+        rng: The source of randomness.
+        cover: A `uint8` image that lends its top few millimetres.
+        body: A `uint8` image that lends the rest.
+
+    Returns:
+        Shape (`SIZE`, `SIZE`), from 0 to 1.
+    """
+    cover, body = (resize_plane(each, (SIZE, SIZE)).astype(np.float32) / 255 for each in (cover, body))
+    across = _LATERAL - rng.uniform(0.2, 0.8)
+    slope = rng.uniform(0.6, 1.5) * rng.choice([-1, 1])
+    fold = rng.choice([across, np.hypot(across, 0.1), 2 * across**2])
+    rows = 0.35 + (_DEPTH - 0.5 + slope * fold) / rng.uniform(1, 2) + 0.03 * _noise(rng, 16)
+    columns = _LATERAL + rng.uniform(0, 0.06) * _noise(rng, 16)
+    image = ndimage.map_coordinates(body[SIZE // 12 :], [rows * SIZE, columns * SIZE], order=1, mode="mirror")
+    image *= np.exp(-rng.uniform(0, 1.5) * _DEPTH)
+    level = cover[: SIZE // 3].mean() / (image[: SIZE // 3].mean() + 1e-3)
+    return _covered(rng, image * level * rng.uniform(0.6, 1.1), cover).clip(0, 1)
+
+
+def _covered(rng: np.random.Generator, image: np.ndarray, tissue: np.ndarray) -> np.ndarray:
+    """The image under the skin and the first fat of `tissue`."""
     cover_depth = rng.uniform(0.02, 0.2) * (1 + 0.25 * _noise(rng, 25)[0])
-    cover = ((cover_depth - _DEPTH) / 0.03).clip(0, 1) * (rng.random() < 0.7)
-    return (cover * tissue + (1 - cover) * image).clip(0, 1)
+    cover = ((cover_depth - _DEPTH) / 0.03).clip(0, 1)
+    return cover * tissue + (1 - cover) * image
 
 
 def _noise(rng: np.random.Generator, blur: float | tuple[float, float] | np.ndarray) -> np.ndarray:
