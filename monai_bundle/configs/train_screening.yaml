@@ -15,7 +15,7 @@ muscle_dir: null
 fetal_dir: null
 held_out_folds: [0] # of BrEaST and BUSI
 phantom_count: 150
-drawn_count: 1500 # of ultrasound that is no breast; half as many are no ultrasound
+drawn_count: 2100 # of ultrasound that is no breast; a third as many are no ultrasound
 encoder_weights: timm/mobilenetv3_small_100.lamb_in1k
 start_from: null # the output_dir of an earlier run
 output_dir: runs/screening
@@ -37,8 +37,8 @@ phantoms: $data.phantom_images(range(@phantom_count), @phantom_presets)
 nerve: $data.organ_images(@nerve_dir)
 muscle: $data.organ_images(@muscle_dir)
 fetal: $data.organ_images(@fetal_dir)
-other_ultrasound: $data.drawn_images(@drawn_count, @seed, @breast + @busi + @nerve + @muscle or @phantoms)
-not_ultrasound: $data.drawn_images(@drawn_count // 2, @seed)
+other_ultrasound: $data.drawn_ultrasound(@drawn_count, @seed, @breast + @busi + @nerve or @phantoms, @nerve + @fetal)
+not_ultrasound: $data.drawn_other_images(@drawn_count // 3, @seed)
 
 network:
   _target_: shadowlayer_monai.networks.screening.ScreeningNet
@@ -69,10 +69,10 @@ train:
           - [25, "@busi"]
           - [9, "@whole_breast"]
           - [13, "@phantoms"]
-          - [13, "@nerve"]
+          - [15, "@nerve"]
           - [6, "@muscle"]
           - [6, "@fetal"]
-          - [13, "@other_ultrasound"]
+          - [16, "@other_ultrasound"]
           - [4, "@not_ultrasound"]
         skinless_prob: 0.28
         wide_prob: 0.15

@@ -108,28 +108,46 @@ def phantom_images(seeds: Iterable[int], presets: Sequence[str]) -> list[SourceI
     return images
 
 
-def drawn_images(count: int, seed: int, real: Sequence[SourceImage] = ()) -> list[SourceImage]:
-    """Draw images that are no breast.
+def drawn_ultrasound(
+    count: int, seed: int, shallow: Sequence[SourceImage], organs: Sequence[SourceImage]
+) -> list[SourceImage]:
+    """Make ultrasound that is no breast. A third is drawn, a third is tilted tissue, and a third is an organ under skin.
 
     Args:
-        count: How many.
+        count: How many images.
         seed: Decides them all.
-        real: With these to lend speckle, skin and tissue, the images are ultrasound. Without, they are anything else.
+        shallow: Images from a linear probe, which lend their skin, their speckle and the tissue to be tilted.
+        organs: Images of other organs. Without any, tilted tissue takes their place.
 
     Returns:
         The images, at an assumed scale.
     """
     rng = np.random.default_rng(seed)
     images = []
-    for _ in range(count):
-        if real:
-            cover, body = (real[index].pixels for index in rng.integers(len(real), size=2))
-            drawn = rearranged(rng, cover, body) if rng.random() < 0.5 else other_ultrasound(rng, cover)
+    for number in range(count):
+        cover = shallow[rng.integers(len(shallow))].pixels
+        bodies = (None, shallow, organs or shallow)[number % 3]
+        if bodies:
+            body = bodies[rng.integers(len(bodies))]
+            drawn = rearranged(rng, cover, body.pixels, is_breast=body.is_breast)
         else:
-            drawn = not_ultrasound(rng)
-        pixels = (255 * (drawn - drawn.min()) / (np.ptp(drawn) or 1)).astype(np.uint8)
-        images.append(_unscaled(pixels, is_ultrasound=bool(real)))
+            drawn = other_ultrasound(rng, cover)
+        images.append(_unscaled(_as_bytes(drawn)))
     return images
+
+
+def drawn_other_images(count: int, seed: int) -> list[SourceImage]:
+    """Draw images that are no ultrasound.
+
+    Args:
+        count: How many.
+        seed: Decides them all.
+
+    Returns:
+        The images, at an assumed scale.
+    """
+    rng = np.random.default_rng(seed)
+    return [_unscaled(_as_bytes(not_ultrasound(rng)), is_ultrasound=False) for _ in range(count)]
 
 
 def fingerprint(groups: Iterable[Sequence[SourceImage]]) -> str:
@@ -160,6 +178,10 @@ def without_screen(pixels: np.ndarray) -> np.ndarray:
 def _grey(file: Path) -> np.ndarray:
     with Image.open(file) as image:
         return np.asarray(image.convert("L"))
+
+
+def _as_bytes(image: np.ndarray) -> np.ndarray:
+    return (255 * (image - image.min()) / (np.ptp(image) or 1)).astype(np.uint8)
 
 
 def _unscaled(pixels: np.ndarray, *, is_ultrasound: bool = True) -> SourceImage:

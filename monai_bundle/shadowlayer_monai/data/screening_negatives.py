@@ -70,23 +70,25 @@ def other_ultrasound(rng: np.random.Generator, real: np.ndarray) -> np.ndarray:
     return (_covered(rng, image, tissue) if rng.random() < 0.7 else image).clip(0, 1)
 
 
-def rearranged(rng: np.random.Generator, cover: np.ndarray, body: np.ndarray) -> np.ndarray:
+def rearranged(rng: np.random.Generator, cover: np.ndarray, body: np.ndarray, *, is_breast: bool) -> np.ndarray:
     """Put real tissue, tilted and folded, under real skin. Neither its speckle nor its skin tells it from a breast.
 
     Args:
         rng: The source of randomness.
         cover: A `uint8` image that lends its top few millimetres.
         body: A `uint8` image that lends the rest.
+        is_breast: Whether `body` is a breast, which must be tilted steeply to be one no longer.
 
     Returns:
         Shape (`SIZE`, `SIZE`), from 0 to 1.
     """
     cover, body = (resize_plane(each, (SIZE, SIZE)).astype(np.float32) / 255 for each in (cover, body))
     across = _LATERAL - rng.uniform(0.2, 0.8)
-    slope = rng.uniform(0.6, 1.5) * rng.choice([-1, 1])
+    slope = (rng.uniform(0.6, 1.5) if is_breast else rng.uniform(0, 0.5)) * rng.choice([-1, 1])
     fold = rng.choice([across, np.hypot(across, 0.1), 2 * across**2])
-    rows = 0.35 + (_DEPTH - 0.5 + slope * fold) / rng.uniform(1, 2) + 0.03 * _noise(rng, 16)
-    columns = _LATERAL + rng.uniform(0, 0.06) * _noise(rng, 16)
+    zoom = rng.uniform(1, 2)
+    rows = 0.35 + (_DEPTH - 0.5 + slope * fold) / zoom + 0.03 * abs(slope) * _noise(rng, 16)
+    columns = 0.5 + across / (1 if is_breast else zoom * rng.uniform(1, 2)) + 0.03 * abs(slope) * _noise(rng, 16)
     image = ndimage.map_coordinates(body[SIZE // 12 :], [rows * SIZE, columns * SIZE], order=1, mode="mirror")
     image *= np.exp(-rng.uniform(0, 1.5) * _DEPTH)
     level = cover[: SIZE // 3].mean() / (image[: SIZE // 3].mean() + 1e-3)
