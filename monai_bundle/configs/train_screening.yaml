@@ -14,7 +14,7 @@ nerve_dir: null # each of these three holds the images of another organ
 muscle_dir: null
 fetal_dir: null
 held_out_folds: [0] # of BrEaST and BUSI
-phantom_count: 150
+phantom_count: 120
 drawn_count: 2100 # of ultrasound that is no breast; a third as many are no ultrasound
 encoder_weights: timm/mobilenetv3_small_100.lamb_in1k
 start_from: null # the output_dir of an earlier run
@@ -22,10 +22,10 @@ output_dir: runs/screening
 
 device: $distributed.best_device()
 seed: 0
-epochs: 12
+epochs: 15
 steps_per_epoch: 500
 batch_size: 32
-learning_rate: 0.002
+learning_rate: 0.0015
 weight_decay: 0.05
 num_workers: null
 
@@ -88,7 +88,7 @@ train:
       - _target_: shadowlayer_monai.transforms.screening.RandTurnd
         prob: 0.2
       - _target_: shadowlayer_monai.transforms.screening_screens.RandScreend
-        prob: 0.2
+        prob: 0.27
       - _target_: shadowlayer_monai.transforms.screening.RandInvertd
         prob: 0.12
       - _target_: shadowlayer_monai.transforms.screening.AssembleAnswersd

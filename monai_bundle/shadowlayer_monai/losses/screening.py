@@ -14,7 +14,7 @@ class ScreeningLoss(nn.Module):
         box_weight: Of the rows and the columns. Few of them lie near an edge, so their mean loss is small.
     """
 
-    def __init__(self, box_weight: float = 4.0) -> None:
+    def __init__(self, box_weight: float = 10.0) -> None:
         super().__init__()
         self.box_weight = box_weight
 

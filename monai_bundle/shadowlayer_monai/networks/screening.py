@@ -94,13 +94,15 @@ class _Profile(nn.Module):
     def __init__(self) -> None:
         super().__init__()
         self.lines = nn.Sequential(
-            nn.Conv1d(_MAP_WIDTH, 2 * _MAP_WIDTH, 5, padding=2),
+            nn.Conv1d(2 * _MAP_WIDTH, 2 * _MAP_WIDTH, 5, padding=2),
+            nn.BatchNorm1d(2 * _MAP_WIDTH),
             nn.ReLU(),
             nn.Conv1d(2 * _MAP_WIDTH, _MAP_STRIDE, 3, padding=1),
         )
 
     def forward(self, features: Tensor) -> Tensor:
-        return self.lines(features.mean(3)).transpose(1, 2).flatten(1)
+        # One word in a row is enough to tell a banner, hence the maximum.
+        return self.lines(torch.cat([features.mean(3), features.amax(3)], 1)).transpose(1, 2).flatten(1)
 
 
 class ScreeningNet(nn.Module):
@@ -125,6 +127,7 @@ class ScreeningNet(nn.Module):
         self.embedding = nn.Linear(_POOLED_WIDTH, 64)
         self.radius = nn.Parameter(torch.tensor(6.0))
         self.laterals = nn.ModuleList(conv_block(width, _MAP_WIDTH, (1, 1), relu=False) for width in (fine, middle, deep))
+        self.merge = conv_block(_MAP_WIDTH, _MAP_WIDTH)
         self.rows = _Profile()
         self.columns = _Profile()
 
@@ -136,7 +139,7 @@ class ScreeningNet(nn.Module):
         breast = self.radius - self.embedding(pooled).norm(dim=1, keepdim=True)
         merged = self.laterals[0](fine)
         merged = merged + functional.interpolate(self.laterals[1](middle), scale_factor=2.0)
-        merged = (merged + functional.interpolate(self.laterals[2](deep), scale_factor=4.0)).relu()
+        merged = self.merge((merged + functional.interpolate(self.laterals[2](deep), scale_factor=4.0)).relu())
         return torch.cat([answers, breast, self.rows(merged), self.columns(merged.transpose(2, 3))], 1)
 
     def start_encoder(self, weights: str) -> None:

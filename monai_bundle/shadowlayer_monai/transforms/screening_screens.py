@@ -20,7 +20,7 @@ class RandAnnotationsd(RandAlterationd):
         """Return the annotated image."""
         image = sample["image"].copy()
         for _ in range(self.R.randint(3)):
-            _write(self.R, image, self.R.randint(8, len(image)), self.R.randint(image.shape[1]), ink=1, most=50)
+            _write(self.R, image, self.R.randint(12, len(image)), self.R.randint(image.shape[1]), ink=1, most=50)
         for row, column in self.R.randint(3, np.subtract(image.shape, 3), (self.R.randint(5), 2)):
             image[row, column - 2 : column + 3] = 1
             image[row - 2 : row + 3, column] = 1
@@ -32,10 +32,9 @@ class RandScreend(RandAlterationd):
 
     def alter(self, sample: Sample) -> Sample:
         """Return the screen, and the box in which the image lies."""
-        kind = self.R.choice(["border", "banner", "menus"], p=[0.2, 0.25, 0.55])
-        margins = self.R.uniform(0.12, (0.5, 0.5, 0.56, 0.56)) ** 2 * (self.R.rand(4) < 0.85)
-        if kind == "banner":
-            margins *= self.R.rand(4) < (0.9, 0.3, 0.1, 0.1)
+        kind = self.R.choice(["border", "banner", "menus"], p=[0.15, 0.4, 0.45])
+        margins = self.R.uniform(0.14, (0.5, 0.5, 0.56, 0.56)) ** 2
+        margins *= self.R.rand(4) < ((0.9, 0.25, 0.1, 0.1) if kind == "banner" else 0.85)
         height, width = _SCREEN_SIZE
         top, bottom, left, right = np.rint(margins * (height, height, width, width)).astype(int)
         rows = slice(top, height - bottom)
@@ -74,7 +73,8 @@ class RandScreend(RandAlterationd):
                 thumbnail = corner[: self.R.randint(15, 40), : self.R.randint(15, 35)]
                 thumbnail[:] = resize_plane(image, thumbnail.shape)
         share = self.R.uniform(0.2, 1)
-        for row in range(self.R.randint(3), height, self.R.randint(6, 22)):
+        _write(self.R, panel, max(0, height - self.R.randint(4, 20)), self.R.randint(width) // 4, ink=ink, most=width)
+        for row in range(self.R.randint(3), height, self.R.randint(6, 26)):
             for column in range(self.R.randint(4), width, self.R.randint(40, 120)):
                 if self.R.rand() < share:
                     _write(self.R, panel, row, column, ink=ink, most=width)
@@ -88,7 +88,7 @@ def _write(random: np.random.RandomState, target: np.ndarray, row: int, column: 
 
 @cache
 def _labels() -> list[np.ndarray]:
-    """Lines of random text from 0 to 1, 3 to 14 pixels high. Drawing text for each sample would be slow."""
+    """Lines of random text from 0 to 1, 3 to 19 pixels high. Drawing text for each sample would be slow."""
     rng = np.random.default_rng(0)
     font = ImageFont.load_default(20)
     letters = list(string.ascii_letters + string.ascii_uppercase + 2 * string.digits + 14 * " " + ".:/-%")
@@ -97,7 +97,7 @@ def _labels() -> list[np.ndarray]:
         text = "".join(rng.choice(letters, rng.integers(3, 30)))
         line = Image.new("L", (int(font.getlength(text)) + 2, 22))
         ImageDraw.Draw(line).text((0, -2), text, 255, font, stroke_width=int(rng.random() < 0.3))
-        height = int(rng.triangular(3, 5, 15))
-        width = 1 + int(line.width * height / line.height * rng.uniform(0.4, 0.9))
+        height = int(rng.triangular(3, 6, 20))
+        width = 1 + int(line.width * height / line.height * rng.uniform(0.4, 1.1))
         labels.append(resize_plane(np.asarray(line), (height, width)).astype(np.float32) / 255)
     return labels
