@@ -72,7 +72,7 @@ class RandScreend(RandAlterationd):
             else:
                 thumbnail = corner[: self.R.randint(15, 40), : self.R.randint(15, 35)]
                 thumbnail[:] = resize_plane(image, thumbnail.shape)
-        share = self.R.uniform(0.2, 1)
+        share = self.R.rand() ** 1.5
         _write(self.R, panel, max(0, height - self.R.randint(4, 20)), self.R.randint(width) // 4, ink=ink, most=width)
         for row in range(self.R.randint(3), height, self.R.randint(6, 26)):
             for column in range(self.R.randint(4), width, self.R.randint(40, 120)):
