@@ -62,6 +62,7 @@ nav:
       - docs/dicom.md
   - Methods and models:
       - docs/method.md
+      - docs/screening.md
       - docs/measurements.md
       - monai_bundle/docs/model_card.md
       - monai_bundle/docs/README.md

@@ -3,6 +3,7 @@
 import argparse
 import csv
 import io
+import itertools
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import replace
@@ -12,8 +13,10 @@ import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
 import shadowlayer
+from shadowlayer.core.geometry import FileGrid, Geometry
 from shadowlayer.core.scan import Scan
 from shadowlayer.phantom import make_phantom
+from shadowlayer.readers.orientation import orient
 from shadowlayer.readers.padding import content_box
 from shadowlayer.screening.screen import screened
 
@@ -133,6 +136,30 @@ def print_organ(title: str, scans: list[Scan]) -> None:
         print(f"| {title} ({len(scans)}), {way} |", *shares, flush=True)
 
 
+def print_axes(title: str, volumes: list[Scan]) -> None:
+    """Print in how many of the 48 orders and flips of each volume's axes the skin is found, from the spacing alone."""
+    counts: Counter[str] = Counter()
+    orders = itertools.product(volumes, itertools.permutations(range(3)), itertools.product([1, -1], repeat=3))
+    for scan, order, steps in orders:
+        assert scan.spacing_mm is not None
+        stored = scan.voxels[tuple(slice(None, None, step) for step in steps)].transpose(order)
+        spacing_mm = tuple(scan.spacing_mm[axis] for axis in order[::-1])
+        try:
+            found = orient(stored, Geometry(FileGrid.upright(stored.shape[::-1], spacing_mm)), spacing_mm, None)
+        except shadowlayer.ShadowLayerError:
+            counts["refused"] += 1
+        else:
+            counts["right" if (order[2 - found.axes[1]], found.depth_reversed) == (1, steps[1] < 0) else "wrong"] += 1
+    print(f"{title}, depth axis: {dict(counts)}")
+
+
+def sweep_volume(files: list[Path]) -> Scan:
+    """Fill the public sweep's 200 steps from the nearest of its slices."""
+    steps = np.array([int(file.stem.split("_")[1]) for file in files])
+    nearest = np.abs(np.arange(steps.max() + 1)[:, None] - steps).argmin(axis=1)
+    return Scan.from_array(np.stack([grey(file) for file in files])[nearest], (0.85, *WHOLE_BREAST_PIXEL_MM))
+
+
 def grey(file: Path) -> np.ndarray:
     """Read a 2D image as `uint8`."""
     return np.asarray(Image.open(file).convert("L"))
@@ -155,7 +182,7 @@ def phantom_slices(count: int) -> list[Scan]:
 
 
 def main() -> None:
-    """Print both tables."""
+    """Print the tables."""
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--hand-held", type=Path, nargs="*", default=[], help="folders with images/ and cases.csv")
     parser.add_argument("--folds", type=int, nargs="*", default=[0], help="those that the network was not trained on")
@@ -175,6 +202,11 @@ def main() -> None:
     for title, scans in sets.items():
         if scans:
             print_breasts(title, scans, shadowlayer.Networks() if options.density else None)
+    print()
+    if files:
+        print_axes("Whole-breast sweep", [sweep_volume(files)])
+    seeds = range(1000, 1000 + options.phantoms // 10)
+    print_axes("Phantoms", [make_phantom(n, shape=(40, 200, 200), look=PRESETS[n % len(PRESETS)]).scan for n in seeds])
     print("\n| Images | Not breast | Withheld for any cause |\n|---|---|---|")
     for folder in options.organs:
         files = sorted(folder.iterdir())

@@ -34,14 +34,14 @@ _MOST_WINDOWS = 4
 
 @dataclass(frozen=True)
 class Appearance:
-    """What the network says of some slices. Each value is a probability, averaged over their windows.
+    """What the network says of some slices. Each value is a probability, and all but the last are means over windows.
 
     Attributes:
         upright: The probe is at the top edge.
         upside_down: The probe is at the bottom edge.
         inverted: Strong echoes are dark.
         skin: The skin is in view at the top.
-        breast: This is breast ultrasound.
+        breast: This is breast ultrasound. It is the upper quartile, since the rim of a scan shows little breast.
     """
 
     upright: float
@@ -90,13 +90,19 @@ def appearance_of(planes: Iterable[np.ndarray], pixel_mm: tuple[float, ...]) -> 
         pixel_mm: The spacing of their rows and of their columns.
 
     Returns:
-        The mean over all windows.
+        What the windows of all slices show.
     """
     logits = logits_of(window for plane in planes for window in _windows(plane, pixel_mm)).astype(float)
-    edge_odds = np.exp(logits[:, PROBE_EDGE])
+    edge_odds = np.exp(logits[:, PROBE_EDGE].clip(-50, 50))
     edges = (edge_odds / edge_odds.sum(axis=1, keepdims=True)).mean(axis=0)
-    answers = (1 / (1 + np.exp(-logits[:, [INVERTED, SKIN, BREAST]]))).mean(axis=0)
-    return Appearance(*edges[[TOP, BOTTOM]].tolist(), *answers.tolist())
+    inverted, skin, breast = 0.5 + 0.5 * np.tanh(logits[:, [INVERTED, SKIN, BREAST]].T / 2)
+    return Appearance(
+        upright=float(edges[TOP]),
+        upside_down=float(edges[BOTTOM]),
+        inverted=float(inverted.mean()),
+        skin=float(skin.mean()),
+        breast=float(np.quantile(breast, 0.75)),
+    )
 
 
 def sampled_frames(volume: np.ndarray, count: int = _SAMPLED_FRAMES) -> np.ndarray:

@@ -15,8 +15,14 @@ from shadowlayer.readers.screening_network import Appearance, appearance_of, sam
 
 # Probabilities. They were chosen on the hand-held images of fold 1, with a network that had not seen them.
 _SURE_ENOUGH_TO_MEND = 0.8
-_LEAST_BREAST = 0.3
-_LEAST_SKIN = 0.15
+_LEAST_BREAST = 0.5
+_LEAST_SKIN = 0.1
+
+# Hardly anything but a whole-breast scanner gives a slice so wide and so shallow, so it takes more to doubt one.
+# Set by eye: a network that had seen no real whole-breast slice gave the poorest of 62 a probability of 0.4.
+_WHOLE_BREAST_WIDTH_MM = 100.0
+_WHOLE_BREAST_ASPECT = 2.2
+_LEAST_BREAST_IF_WHOLE = 0.15
 
 _CROPPED = Flag("cropped", "A border, a banner or the menus of a screen lay around the tissue, and were cut away.")
 _INVERTED = Flag("inverted", "The image showed strong echoes dark, so its grey was inverted.")
@@ -56,7 +62,7 @@ def screened(scan: Scan) -> Scan:
         seen = _appearance(mended)
     if scan.top_is_assumed and seen.upright < 1 - _SURE_ENOUGH_TO_MEND:
         mended, seen = _upright(mended, seen)
-    if seen.breast < _LEAST_BREAST:
+    if seen.breast < _least_breast(mended):
         # Which way is up, and which grey is right, is known only of breasts.
         acquisition = replace(scan.acquisition, not_breast=scan.acquisition.not_breast or _NOT_BREAST)
         return replace(scan, acquisition=acquisition)
@@ -100,6 +106,13 @@ def inverted(voxels: np.ndarray) -> np.ndarray:
 def _appearance(scan: Scan) -> Appearance:
     assert scan.spacing_mm is not None
     return appearance_of(sampled_frames(scan.voxels), scan.spacing_mm[1:])
+
+
+def _least_breast(scan: Scan) -> float:
+    assert scan.spacing_mm is not None
+    _, depth_mm, width_mm = np.multiply(scan.voxels.shape, scan.spacing_mm)
+    is_wide = width_mm > max(_WHOLE_BREAST_WIDTH_MM, _WHOLE_BREAST_ASPECT * depth_mm)
+    return _LEAST_BREAST_IF_WHOLE if is_wide else _LEAST_BREAST
 
 
 def _flagged(scan: Scan, flag: Flag) -> Scan:

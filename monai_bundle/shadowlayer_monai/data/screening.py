@@ -111,7 +111,7 @@ def phantom_images(seeds: Iterable[int], presets: Sequence[str]) -> list[SourceI
 def drawn_ultrasound(
     count: int, seed: int, shallow: Sequence[SourceImage], organs: Sequence[SourceImage]
 ) -> list[SourceImage]:
-    """Make ultrasound that is no breast. A third is drawn, a third is tilted tissue, and a third is an organ under skin.
+    """Make ultrasound that is no breast: drawn shapes, tilted tissue and other organs under skin, a third of each.
 
     Args:
         count: How many images.

@@ -31,7 +31,9 @@ def not_ultrasound(rng: np.random.Generator) -> np.ndarray:
         image[shape] = rng.uniform(0, 1) + rng.normal(0, 0.06) * clouds[shape]
     if kind == "body":
         outline = _ellipse(rng, rng.normal(0.5, 0.05, 2), rng.uniform(0.3, 0.65, 2))
-        image = np.where(outline > rng.uniform(0.7, 1), rng.uniform(0.4, 1), 0.4 + rng.uniform(0.2, 0.8) * (image - 0.4))
+        image = np.where(
+            outline > rng.uniform(0.7, 1), rng.uniform(0.4, 1), 0.4 + rng.uniform(0.2, 0.8) * (image - 0.4)
+        )
         image *= outline < 1
     return ndimage.gaussian_filter(image, rng.uniform(0, 1.5)) + rng.uniform(0, 0.25) ** 2 * _noise(rng, 0.5)
 

@@ -126,7 +126,9 @@ class ScreeningNet(nn.Module):
         )
         self.embedding = nn.Linear(_POOLED_WIDTH, 64)
         self.radius = nn.Parameter(torch.tensor(6.0))
-        self.laterals = nn.ModuleList(conv_block(width, _MAP_WIDTH, (1, 1), relu=False) for width in (fine, middle, deep))
+        self.laterals = nn.ModuleList(
+            conv_block(width, _MAP_WIDTH, (1, 1), relu=False) for width in (fine, middle, deep)
+        )
         self.merge = conv_block(_MAP_WIDTH, _MAP_WIDTH)
         self.rows = _Profile()
         self.columns = _Profile()

@@ -121,7 +121,7 @@ class RandViewd(Randomizable, MapTransform):
 
 
 class RandGeld(RandAlterationd):
-    """Put 1 to 10 mm of gel above the skin: black, noisy or speckled, level or as a wedge, maybe under a bright line."""
+    """Put 1 to 10 mm of gel above the skin: black or speckled, level or as a wedge, maybe under a bright line."""
 
     def alter(self, sample: Sample) -> Sample:
         """Return the image under gel. One whose top was cut off stays as it is."""
@@ -170,7 +170,7 @@ class RandDropoutd(RandAlterationd):
 
 
 class RandScannerd(RandAlterationd):
-    """Change what scanners differ in: resolution, sharpening, noise, gain by depth and by scan line, and the grey map."""
+    """Change what scanners differ in: resolution, sharpening, noise, gain and the grey map."""
 
     def alter(self, sample: Sample) -> Sample:
         """Return the image as another scanner might show it."""
@@ -214,7 +214,7 @@ class RandInvertd(RandAlterationd):
 
 
 class AssembleAnswersd(MapTransform):
-    """End a sample: `image` becomes the network's input, and `label["answers"]` what it should say, as probabilities."""
+    """End a sample: `image` becomes the input, and `label["answers"]` the right answers, as probabilities."""
 
     def __init__(self) -> None:
         super().__init__("image")

@@ -60,7 +60,9 @@ class RandScreend(RandAlterationd):
             panel[:] = self._ground()
         height, width = panel.shape
         ink = self.R.uniform(0.6, 1) if panel[0, 0] < 0.55 else 0
-        for kind in self.R.choice(["button", "scale", "ruler", "thumbnail"], self.R.randint(4), p=[0.4, 0.25, 0.25, 0.1]):
+        for kind in self.R.choice(
+            ["button", "scale", "ruler", "thumbnail"], self.R.randint(4), p=[0.4, 0.25, 0.25, 0.1]
+        ):
             corner = panel[self.R.randint(height) // 2 :, self.R.randint(width) :]
             if kind == "button":
                 corner[: self.R.randint(3, 60), : self.R.randint(3, 60)] = self.R.uniform(0, 0.7)
