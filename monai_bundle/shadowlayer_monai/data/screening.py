@@ -125,10 +125,10 @@ def drawn_ultrasound(
     rng = np.random.default_rng(seed)
     images = []
     for number in range(count):
-        cover = shallow[rng.integers(len(shallow))].pixels
+        cover = shallow[int(rng.integers(len(shallow)))].pixels
         bodies = (None, shallow, organs or shallow)[number % 3]
         if bodies:
-            body = bodies[rng.integers(len(bodies))]
+            body = bodies[int(rng.integers(len(bodies)))]
             drawn = rearranged(rng, cover, body.pixels, is_breast=body.is_breast)
         else:
             drawn = other_ultrasound(rng, cover)

@@ -2,8 +2,8 @@
 
 A sample is a dictionary. `image` is `float32` (rows, columns) from 0 to 1, `depth_mm` is its depth, and `is_cut` says
 whether its top was cut off. `probe_edge`, `inverted`, `skin`, `breast` and `box` are the answers so far, with NaN for
-an unknown one. Every transform treats
-breasts and other organs alike, so that only the tissue tells them apart. Every range is set by eye.
+an unknown one. Every transform treats breasts and other organs alike, so that only the tissue tells them apart.
+Every range is set by eye.
 """
 
 from collections.abc import Mapping, Sequence
