@@ -10,6 +10,7 @@ from shadowlayer.corrections.paint import Paint
 from shadowlayer.corrections.pins import Pin, inside
 from shadowlayer.errors import InputError
 from shadowlayer.inference.grid import WorkingScan, prepare
+from shadowlayer.screening.screen import inverted
 
 # Two images are the same if thumbnails of them correlate this well, over this share of the smaller. Set by eye.
 _THUMBNAIL = (24, 48, 24)
@@ -76,9 +77,7 @@ def as_parsed(scan: WorkingScan, voxels: np.ndarray) -> np.ndarray:
     Returns:
         `voxels`, or their negative in the same type if the scan has the flag `inverted`.
     """
-    if not any(flag.code == "inverted" for flag in scan.flags):
-        return voxels
-    return -voxels if voxels.dtype.kind == "f" else ~voxels
+    return inverted(voxels) if any(flag.code == "inverted" for flag in scan.flags) else voxels
 
 
 def registration(source: WorkingScan, target: WorkingScan) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

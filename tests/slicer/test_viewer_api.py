@@ -58,3 +58,17 @@ def test_doppler_colour_in_an_image_without_a_file_is_noticed(phantom, network):
     voxels[0, 60:100, 70:110] = (220, 30, 20)
     scan = held(voxels, phantom.scan.spacing_mm[::-1])
     assert "colour_overlay" in [flag.code for flag in shadowlayer.estimate_shadows(scan, bundle=network).flags]
+
+
+def test_a_framed_inverted_and_turned_image_measures_as_its_file_does_and_reopens(phantom, network, tmp_path):
+    stored = np.pad(255 - phantom.scan.voxels[22:23, ::-1], ((0, 0), (20, 30), (15, 15)), constant_values=90)
+    spacing_mm = phantom.scan.spacing_mm[::-1]
+    file = write_image(tmp_path / "a.nrrd", stored[0], spacing_mm[:2])
+    from_file = shadowlayer.parse(shadowlayer.read(file), bundle=network)
+    shown = shadowlayer.parse(held(stored, spacing_mm), bundle=network)
+    assert [flag.code for flag in shown.scan.flags] == ["cropped", "inverted", "turned"]
+    assert shown.measurements.density_percent is not None
+    assert shown.measurements == from_file.measurements
+    reopened = viewer_api.unpack_result(viewer_api.pack_result(shown))
+    assert viewer_api.slice_order(reopened, stored) is False
+    assert np.array_equal(reopened.labels()[0], from_file.labels())
