@@ -62,7 +62,7 @@ def test_doppler_colour_in_an_image_without_a_file_is_noticed(phantom, network):
 
 def test_a_framed_inverted_and_turned_image_measures_as_its_file_does_and_reopens(phantom, network, tmp_path):
     stored = np.pad(255 - phantom.scan.voxels[22:23, ::-1], ((0, 0), (20, 30), (15, 15)), constant_values=90)
-    spacing_mm = phantom.scan.spacing_mm[::-1]
+    spacing_mm = (*phantom.scan.spacing_mm[:0:-1], 1.0)
     file = write_image(tmp_path / "a.nrrd", stored[0], spacing_mm[:2])
     from_file = shadowlayer.parse(shadowlayer.read(file), bundle=network)
     shown = shadowlayer.parse(held(stored, spacing_mm), bundle=network)
