@@ -7,9 +7,9 @@ A viewer holds an image as an array of (k, j, i), and does long work in another 
 | Read an image that it holds, as the command line would read its file | `ViewerImage` |
 | Find the image of a result, and map between the two | `slice_order`, `VoxelMapping`, `shadows_to_ijk` |
 | Show a result | `Layer`, `SEGMENTS`, `LiveMaps`, `boundary_mesh`, `coronal_slab`, `uncertainty_bands` |
-| Help a person to correct it | `locate`, `Place`, `least_certain`, `pins_in_force`, `compare` |
+| Help a person to correct it | `locate`, `Place`, `least_certain`, `pins_in_force`, `compare`, `Mark` |
 | Keep it in a scene, or send it to another process | `pack_result`, `pack_corrections`, `unpack_result` |
-| Open and write folders | `open_folder`, `export_result`, `export_shadows`, `export_training_case` |
+| Open and write folders | `open_folder`, `export_result`, `work_of`, `export_shadows`, `export_training_case` |
 | Word an error in its own terms | `Option`, with `ShadowLayerError.worded` |
 
 Each name is imported on first use. So a window loads no file reader and no ONNX Runtime, and a worker no SciPy.
@@ -30,6 +30,7 @@ if TYPE_CHECKING:
     from shadowlayer.core.labels import Layer as Layer
     from shadowlayer.corrections.live_maps import LiveMaps as LiveMaps
     from shadowlayer.errors import Option as Option
+    from shadowlayer.layers.annotations import Mark as Mark
     from shadowlayer.layers.reading import Place as Place
     from shadowlayer.layers.reading import least_certain as least_certain
     from shadowlayer.layers.reading import locate as locate
@@ -43,6 +44,7 @@ if TYPE_CHECKING:
     from shadowlayer.viewer.folders import export_shadows as export_shadows
     from shadowlayer.viewer.folders import export_training_case as export_training_case
     from shadowlayer.viewer.folders import open_folder as open_folder
+    from shadowlayer.viewer.folders import work_of as work_of
     from shadowlayer.viewer.image import ViewerImage as ViewerImage
     from shadowlayer.viewer.image import shadows_to_ijk as shadows_to_ijk
     from shadowlayer.viewer.image import slice_order as slice_order
@@ -55,10 +57,11 @@ _NAMES = {
     "core.labels": ("Layer",),
     "corrections.live_maps": ("LiveMaps",),
     "errors": ("Option",),
+    "layers.annotations": ("Mark",),
     "layers.reading": ("Place", "least_certain", "locate", "pins_in_force"),
     "viewer.comparison": ("compare",),
     "viewer.display": ("SEGMENTS", "boundary_mesh", "coronal_slab", "uncertainty_bands"),
-    "viewer.folders": ("export_result", "export_shadows", "export_training_case", "open_folder"),
+    "viewer.folders": ("export_result", "export_shadows", "export_training_case", "open_folder", "work_of"),
     "viewer.image": ("ViewerImage", "shadows_to_ijk", "slice_order"),
     "viewer.mapping": ("VoxelMapping",),
     "viewer.packing": ("pack_corrections", "pack_result", "unpack_result"),

@@ -57,7 +57,7 @@ def parse(
     depth_axis: DepthAxis = None,
     table: Annotated[
         Path | None,
-        typer.Option(metavar="CSV", help="The scans to take, by name, each with its spacing, patient, side or view."),
+        typer.Option(metavar="CSV", help="The scans to take, by name, each with its patient, view, verdict and more."),
     ] = None,
     bundle: Bundle = None,
     device: Device = "cpu",
@@ -66,7 +66,7 @@ def parse(
     ] = False,
     nifti: Annotated[bool, typer.Option("--nifti", help="Also write the label maps as NIfTI.")] = False,
     redo: Annotated[
-        bool, typer.Option("--redo", help="Solve corrected results again with this run's model and options.")
+        bool, typer.Option("--redo", help="Parse corrected and reviewed scans again with this run's model and options.")
     ] = False,
     scheduler: Annotated[str | None, typer.Option(metavar="ADDRESS", help="Run on this Dask cluster.")] = None,
 ) -> None:
@@ -91,6 +91,26 @@ def parse(
             scheduler=scheduler,
         ):
             raise typer.Exit(FAILED)
+
+
+@app.command()
+def findings(
+    result: Annotated[Path, typer.Argument(metavar="RESULT", help="The folder that `parse` made for one scan.")],
+    points: Annotated[
+        Path | None, typer.Option(metavar="CSV", help="Add these voxels, from the columns i, j, k and name.")
+    ] = None,
+    mask: Annotated[Path | None, typer.Option(metavar="FILE", help="Add each connected region of this mask.")] = None,
+    nipple: Annotated[str | None, typer.Option(metavar="I,J,K", help="Mark the nipple at this voxel.")] = None,
+    orientation: Annotated[
+        str | None, typer.Option(metavar="LPS", help="Where i, j and k point in the patient, if no header says.")
+    ] = None,
+    clear: Annotated[bool, typer.Option("--clear", help="Remove the earlier findings first.")] = False,
+) -> None:
+    """Give findings their layer, their depth and their place from the nipple, and list them."""
+    from shadowlayer.cli.findings import locate_findings
+
+    with errors_as_one_line():
+        locate_findings(result, points=points, mask=mask, nipple=nipple, orientation=orientation, clear=clear)
 
 
 @app.command()

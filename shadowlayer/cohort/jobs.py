@@ -24,9 +24,18 @@ from shadowlayer.errors import InputError, OutputError
 from shadowlayer.inference.grid import WorkingScan
 from shadowlayer.io.folders import amend, locked
 from shadowlayer.io.identity import IDENTITY, with_stated_identity
-from shadowlayer.io.records import FORMAT_VERSION, Origin, Record, holds_work, read_record, states_work, written_files
+from shadowlayer.io.records import (
+    FORMAT_VERSION,
+    Origin,
+    Record,
+    has_its_files,
+    holds_work,
+    read_record,
+    states_work,
+    written_files,
+)
 from shadowlayer.io.result_file import load_result, shows_image
-from shadowlayer.io.result_folder import publish_result
+from shadowlayer.io.result_folder import is_only_annotated, publish_annotations, publish_result
 from shadowlayer.layers.parser import parse
 from shadowlayer.layers.result import Result
 from shadowlayer.networks import Networks
@@ -192,8 +201,7 @@ class ParseJob:
         """
         files = written_files(record)
         is_exported = (_NIFTI_FILE in files or not self.nifti) and (_DICOM_FILE in files or not self.writes_dicom)
-        is_whole = all((folder / name).is_file() for name in files) and is_zipfile(folder / RESULT_FILE)
-        return bool(files) and is_exported and is_whole
+        return is_exported and has_its_files(folder, record)
 
     def outcome(self, folder: Path, record: Record, models: Models, *, is_as_before: bool = False) -> Outcome:
         """Describe a result to the user.
@@ -352,10 +360,13 @@ class _Run:
         result, origin = with_row(result, origin, job.row, redo=job.redo)
         # 0.4.0 wrote a stale mark into the report too.
         was_marked_by_0_4 = (folder / "STALE.txt").exists()
-        if result is saved and job.has_all_files(folder, record) and not was_marked_by_0_4:
+        is_whole = job.has_all_files(folder, record)
+        if result is saved and is_whole and not was_marked_by_0_4:
             # A record of 0.4.0 keeps every figure that it has.
             added = {} if "flags" in record else {key: getattr(saved.measurements, key) for key in _NEW_SINCE_0_4}
             amend(folder, record, origin, stale=False, format_version=FORMAT_VERSION, **added)
+        elif is_whole and is_only_annotated(result, saved):
+            publish_annotations(result, folder, origin)
         else:
             files = written_files(record)
             job = replace(job, nifti=job.nifti or _NIFTI_FILE in files, dicom=job.dicom or _DICOM_FILE in files)

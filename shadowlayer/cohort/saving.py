@@ -9,7 +9,14 @@ from shadowlayer.io import result_folder
 from shadowlayer.layers.result import Result
 
 
-def save_result(result: Result, folder: Path, *, nifti: bool = False, dicom: str | Path | None = None) -> None:
+def save_result(
+    result: Result,
+    folder: Path,
+    *,
+    nifti: bool = False,
+    dicom: str | Path | None = None,
+    only_annotations: bool = False,
+) -> None:
     """Save a result, and renew the table and the page of the cohort that its folder lies in, if there is one.
 
     Args:
@@ -17,6 +24,7 @@ def save_result(result: Result, folder: Path, *, nifti: bool = False, dicom: str
         folder: Its folder. A person's work that is replaced there stays in its history.
         nifti: Also write the label maps as NIfTI.
         dicom: The DICOM file or folder that was parsed. Segmentations and a measurement report are derived from it.
+        only_annotations: Add its annotations to the folder's result, which another writer may have corrected since.
 
     Raises:
         OutputError: If the result or the table cannot be written.
@@ -25,7 +33,7 @@ def save_result(result: Result, folder: Path, *, nifti: bool = False, dicom: str
     with suppress(OutputError):  # A table that cannot be written must not cost a person their work.
         renew_cohort(output_dir, changing=folder.resolve().name)
     try:
-        result_folder.save_result(result, folder, nifti=nifti, dicom=dicom)
+        result_folder.save_result(result, folder, nifti=nifti, dicom=dicom, only_annotations=only_annotations)
     except BaseException:
         with suppress(OutputError):
             renew_cohort(output_dir)

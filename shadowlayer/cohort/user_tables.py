@@ -143,7 +143,7 @@ class CaseMetadata:
         Raises:
             InputError: If it was not saved as UTF-8.
         """
-        text = _checked_text(self.cells.get(fact, ""), self.where)
+        text = checked_text(self.cells.get(fact, ""), self.where)
         return None if text.lower() in _NO_VALUE else text
 
     @property
@@ -209,7 +209,7 @@ def read_facts(table: Path, *, useful: Sequence[str] = ()) -> dict[str, CaseMeta
     patients: dict[str, str] = {}
     for line, row in read_rows(table, ("name",)):
         facts = CaseMetadata.of(row, f"{table}, line {line}")
-        name = bare_name(_checked_text(row["name"], facts.where))
+        name = bare_name(checked_text(row["name"], facts.where))
         if useful and not set(useful) & set(facts.cells):
             raise InputError(f"{table} needs one of the columns {', '.join(useful)}")
         if name and rows.setdefault(name, facts) is not facts:
@@ -285,8 +285,19 @@ def _fact_of(column: str) -> str | None:
     return None
 
 
-def _checked_text(text: str, where: str) -> str:
-    """Bytes that are not UTF-8 do no harm in a column that nobody reads."""
+def checked_text(text: str, where: str) -> str:
+    """Check a cell that is used. Bytes that are not UTF-8 do no harm in a column that nobody reads.
+
+    Args:
+        text: The cell.
+        where: The file and the line.
+
+    Returns:
+        The cell.
+
+    Raises:
+        InputError: If it was not saved as UTF-8.
+    """
     if re.search("[\udc80-\udcff]", text):
         raise InputError(f'{where}: {text!r} is not UTF-8; save the table as "CSV UTF-8"')
     return text

@@ -6,6 +6,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
+from zipfile import is_zipfile
 
 from shadowlayer.core.file_names import MEASUREMENTS_FILE, RESULT_FILE
 from shadowlayer.errors import InputError
@@ -101,6 +102,20 @@ def written_files(record: Record) -> set[str]:
         Their names, without that of the record.
     """
     return {name for name in record.get("files", ()) if isinstance(name, str) and name == Path(name).name}
+
+
+def has_its_files(folder: Path, record: Record) -> bool:
+    """Tell whether a result is whole.
+
+    Args:
+        folder: Its folder.
+        record: Its record.
+
+    Returns:
+        Whether it has every file that the record lists, and its `result.npz` is not cut off.
+    """
+    files = written_files(record)
+    return bool(files) and all((folder / name).is_file() for name in files) and is_zipfile(folder / RESULT_FILE)
 
 
 def states_work(record: Record) -> bool:

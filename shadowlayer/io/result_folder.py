@@ -1,5 +1,6 @@
 """The files of `parse`."""
 
+import shutil
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import asdict, replace
@@ -14,6 +15,7 @@ from shadowlayer.core.file_names import (
     FIBROGLANDULAR_FILE,
     FINDINGS_FILE,
     LAYERS_FILE,
+    REPORT_FILE,
     RESULT_FILE,
     THUMBNAIL_FILE,
 )
@@ -27,7 +29,7 @@ from shadowlayer.io.folders import folder_names, is_free, locked, publish, write
 from shadowlayer.io.identity import IDENTITY, MASK_NOT_APPLIED, with_identity_of, with_mask
 from shadowlayer.io.nifti_writer import write_nifti_labels
 from shadowlayer.io.nrrd_writer import write_segmentation
-from shadowlayer.io.records import Origin, read_record
+from shadowlayer.io.records import Origin, Record, has_its_files, read_record, written_files
 from shadowlayer.io.result_file import has_first_preview, load_result, write_result
 from shadowlayer.layers.annotations import Verdict
 from shadowlayer.layers.map_blocks import MapBlocks
@@ -44,7 +46,14 @@ _UNKNOWN_MASK = "unknown"
 """No file has this digest, so the next run with a table compares the mask itself."""
 
 
-def save_result(result: Result, folder: Path, *, nifti: bool = False, dicom: str | Path | None = None) -> None:
+def save_result(
+    result: Result,
+    folder: Path,
+    *,
+    nifti: bool = False,
+    dicom: str | Path | None = None,
+    only_annotations: bool = False,
+) -> None:
     """Save a result into a folder of the user's choice.
 
     Over a result of the same image, it takes that one's place in its cohort, with what the user's table said of it.
@@ -55,11 +64,16 @@ def save_result(result: Result, folder: Path, *, nifti: bool = False, dicom: str
         folder: The folder. A person's work that is replaced there stays in its history.
         nifti: Also write the label maps as NIfTI.
         dicom: The DICOM file or folder that was parsed. Segmentations and a measurement report are derived from it.
+        only_annotations: Add its annotations to the folder's result, which another writer may have corrected since.
     """
     with locked(folder):
-        origin = Origin.of(read_record(folder))
+        record = read_record(folder)
+        origin = Origin.of(record)
         earlier = _result_in(folder)
+        if earlier and only_annotations:
+            result = earlier.with_annotations_of(result)
         if earlier is None or not is_same_image(earlier.scan, result.scan):
+            earlier = None
             origin = Origin()
         else:
             if not _is_same_reading(earlier.scan, result.scan):
@@ -72,7 +86,48 @@ def save_result(result: Result, folder: Path, *, nifti: bool = False, dicom: str
                 result = with_mask(result, mask.paint)
         if bool(result.corrections.paint.mask) != bool(origin.mask) or MASK_NOT_APPLIED in result.measurements.flags:
             origin = replace(origin, mask=_UNKNOWN_MASK)
-        publish_result(result, folder, origin, nifti=nifti, dicom=dicom)
+        if earlier and not (nifti or dicom) and is_only_annotated(result, earlier) and has_its_files(folder, record):
+            publish_annotations(result, folder, origin, stale=record["stale"])
+        else:
+            publish_result(result, folder, origin, nifti=nifti, dicom=dicom)
+
+
+def is_only_annotated(result: Result, earlier: Result) -> bool:
+    """Tell whether a result has new verdicts or findings, and the same label maps and exports as before.
+
+    Args:
+        result: The new result.
+        earlier: The saved one of the same image.
+
+    Returns:
+        Whether `publish_annotations` is enough to save it.
+    """
+
+    def basis(one: Result) -> tuple:
+        return one.digest, one.model, one.scan.geometry, one.scan.acquisition
+
+    return result.annotations != earlier.annotations and basis(result) == basis(earlier)
+
+
+def publish_annotations(result: Result, folder: Path, origin: Origin, *, stale: bool = False) -> None:
+    """Write a result into a locked folder whose label maps and exports stay as they are, even edited ones.
+
+    Args:
+        result: One for which `is_only_annotated` holds.
+        folder: The folder, which has all its files, and whose lock the caller holds.
+        origin: The input that it belongs to.
+        stale: Leave it marked as stale.
+    """
+    earlier = read_record(folder)
+
+    def copy_maps(stage: Path) -> None:
+        for name in written_files(earlier) - {RESULT_FILE, REPORT_FILE, THUMBNAIL_FILE, FINDINGS_FILE}:
+            shutil.copy2(folder / name, stage)
+
+    writers = [copy_maps, partial(_write_rest, result, folder)]
+    label_maps = written_files(earlier).intersection(earlier.get("label_map_sha256", ()))
+    record = _record_of(result) | {"stale": stale}
+    publish(folder, writers, record, origin=origin, label_maps=label_maps, keep_edits=True)
 
 
 def folder_for(result: Result, directory: Path, may_replace: Callable[[Path], bool]) -> Path:
@@ -116,21 +171,6 @@ def publish_result(
         keep_edits: As for `publish`.
     """
     source_files = _dicom_files(dicom)
-    verdict = result.verdict or Verdict(None)
-    findings = finding_rows(result)
-    record = {
-        "command": "parse",
-        **asdict(result.measurements),
-        **{key: getattr(result.scan.acquisition, key) for key in ("probe_radius_mm", *IDENTITY)},
-        "verdict": verdict.decision,
-        "reader": verdict.reader,
-        "reason": verdict.reason,
-        "verdicts": [asdict(each) for each in result.annotations.verdicts],
-        "findings": findings,
-        "annotated": bool(result.annotations),
-        "model": asdict(result.model),
-        "shadow_model": asdict(result.transmission.model),
-    }
     maps = {
         LAYERS_FILE: (MapBlocks.layers, LAYER_SEGMENTS),
         FIBROGLANDULAR_FILE: (MapBlocks.fibroglandular, (FIBROGLANDULAR_SEGMENT,)),
@@ -159,15 +199,34 @@ def publish_result(
         if dicom_writer:
             dicom_writer.write_report()
 
-    def write_rest(stage: Path) -> None:
-        write_result(result, stage / RESULT_FILE)
-        (stage / THUMBNAIL_FILE).write_bytes(render_thumbnail(result))
-        if findings:
-            write_findings(stage / FINDINGS_FILE, findings)
-        write_report(stage, render_report(result))
-
     label_maps = (*maps, *nifti_names.values())
-    publish(folder, [write_label_maps, write_rest], record, origin=origin, label_maps=label_maps, keep_edits=keep_edits)
+    writers = [write_label_maps, partial(_write_rest, result, folder)]
+    publish(folder, writers, _record_of(result), origin=origin, label_maps=label_maps, keep_edits=keep_edits)
+
+
+def _record_of(result: Result) -> Record:
+    verdict = result.verdict or Verdict(None)
+    return {
+        "command": "parse",
+        **asdict(result.measurements),
+        **{key: getattr(result.scan.acquisition, key) for key in ("probe_radius_mm", *IDENTITY)},
+        "verdict": verdict.decision,
+        "reader": verdict.reader,
+        "reason": verdict.reason,
+        "verdicts": [asdict(each) for each in result.annotations.verdicts],
+        "findings": finding_rows(result),
+        "annotated": bool(result.annotations),
+        "model": asdict(result.model),
+        "shadow_model": asdict(result.transmission.model),
+    }
+
+
+def _write_rest(result: Result, folder: Path, stage: Path) -> None:
+    write_result(result, stage / RESULT_FILE)
+    (stage / THUMBNAIL_FILE).write_bytes(render_thumbnail(result))
+    if result.findings:
+        write_findings(stage / FINDINGS_FILE, finding_rows(result))
+    write_report(stage, render_report(result))
 
 
 def _result_in(folder: Path) -> Result | None:

@@ -190,6 +190,8 @@ class Annotations:
         verdicts = {(verdict.time, verdict.source): verdict for verdict in (*other.verdicts, *self.verdicts)}
         marks = {(mark.time, mark.name): mark for mark in (*other.marks, *self.marks)}
         removed = {*self.removed, *other.removed}
+        latest = {marks[key]: marks[key].time for key in sorted(marks) if marks[key].time not in removed}
+        removed |= {mark.time for mark in marks.values() if mark.time != latest.get(mark)}  # Equal ones count once.
         return Annotations(
             verdicts=tuple(verdicts[key] for key in sorted(verdicts)),
             marks=tuple(marks[key] for key in sorted(marks) if marks[key].time not in removed),

@@ -414,6 +414,8 @@ class Result:
         """
         if other.annotations == Annotations():
             return self
+        if other.scan is self.scan:
+            return self.with_annotations(self.annotations.merged(other.annotations))
         _, scale, shift_mm = registration(other.scan, self.scan)
         theirs = other.annotations.moved(lambda point_mm: as_tuple(point_mm * scale + shift_mm))
         return self.with_annotations(self.annotations.merged(theirs))

@@ -60,7 +60,20 @@ def open_folder(folder: Path) -> OpenedFolder:
         raise InputError(f"{folder} holds no {RESULT_FILE}; choose the folder of one scan, which has its report in it")
     result = load_result(file)
     text = base64.b64encode(file.read_bytes()).decode()
-    return OpenedFolder(result, text, _edited_maps(folder), _work_in(folder, result))
+    return OpenedFolder(result, text, _edited_maps(folder), _edits_in(folder, result) | work_of(result))
+
+
+def work_of(result: Result) -> set[str]:
+    """Name what people did to a result, so that an export can tell what its own user has seen.
+
+    Args:
+        result: One that was opened or exported.
+
+    Returns:
+        Digests of its corrections, with and without a table's mask, and the time of its verdict.
+    """
+    digests = {result.corrections.digest, result.corrections.by_person.digest}
+    return digests | {result.verdict.time} if result.verdict else digests
 
 
 def _edited_maps(folder: Path) -> dict[str, Path]:
@@ -68,10 +81,10 @@ def _edited_maps(folder: Path) -> dict[str, Path]:
     return {name: folder / file_name for name, file_name in _MAP_FILES.items() if file_name in edited}
 
 
-def _work_in(folder: Path, result: Result) -> set[str]:
-    """A digest of each thing that a person did in a folder: its result's corrections, and each edited label map."""
+def _edits_in(folder: Path, result: Result) -> set[str]:
+    """A digest of each change that a person made in a folder: its result's corrections, and each edited label map."""
     digests = {sha256_of(file) for file in _edited_maps(folder).values()}
-    return digests | {result.corrections.digest} if result.corrections else digests
+    return digests | {result.corrections.by_person.digest} if result.corrections.by_person else digests
 
 
 def export_result(
@@ -82,8 +95,9 @@ def export_result(
     Args:
         result: The parsed scan.
         directory: The result's own folder, or the folder to find or make that in.
-        known_work: The `OpenedFolder.work` that this person has opened, and the `Corrections.digest` of all that they
-            have exported. A folder that holds any other work is not replaced.
+        known_work: The `OpenedFolder.work` that this person has opened, and the `work_of` all that they have
+            exported. A folder with any other corrections, or with other figures that someone else has accepted
+            since, is not replaced. Verdicts and findings are merged.
         dicom: The DICOM file that was parsed. Also write Segmentations and a measurement report of it.
 
     Returns:
@@ -102,8 +116,10 @@ def export_result(
         with suppress(InputError):
             earlier = load_result(folder)
             if is_same_image(earlier.scan, result.scan):
-                work = _work_in(folder, earlier)
-                if not work or (result.corrections and work.issubset(known_work)):
+                edits = _edits_in(folder, earlier)
+                is_overruled = earlier.is_accepted and earlier.digest != result.digest
+                work = edits | {earlier.verdict.time} if earlier.verdict and is_overruled else edits
+                if work.issubset(known_work) and (result.corrections.by_person or not edits):
                     return True
                 passed_over.add(folder)
         return False

@@ -1,4 +1,4 @@
-"""Whatever happens to a cohort, and in whatever order, no correction is lost or changed."""
+"""Whatever happens to a cohort, and in whatever order, no correction, verdict or finding is lost or changed."""
 
 import csv
 import itertools
@@ -22,6 +22,7 @@ from shadowlayer.io.folders import survey
 from shadowlayer.io.result_file import shows_image
 
 SCANS = st.integers(0, 2)
+DECISIONS = st.sampled_from(["accepted", "rejected"])
 STEPS = st.integers(0, 24)
 SAVING_STEPS = 12
 NO_OPTIONS = dict.fromkeys(("spacing", "scanner", "depth_axis"))
@@ -42,13 +43,21 @@ class Cohort(RuleBasedStateMachine):
         self.numbers = itertools.count()
         self.approved = {}
         self.ever_saved = []
+        self.verdicts = {scan: [] for scan in range(3)}
+        self.findings = {scan: set() for scan in range(3)}
+        self.nipples = dict.fromkeys(range(3))
+        self.cells = dict.fromkeys(range(3), ",")
         for number, name in enumerate(self.names):
             write_image(
                 self.study / name, phantom.scan.voxels[10 + 10 * number, :, :90], phantom.scan.spacing_mm[:0:-1]
             )
 
-    def parse(self, path):
-        options = {"table": None, "bundle": None, "device": "cpu", "scheduler": None}
+    def parse(self, path, *, with_table=False):
+        table = self.root / "scans.csv" if with_table else None
+        if table:
+            rows = (f"{name},{self.cells[scan]}\n" for scan, name in enumerate(self.names))
+            table.write_text("name,verdict,reader\n" + "".join(rows))
+        options = {"table": table, "bundle": None, "device": "cpu", "scheduler": None}
         assert parsing.parse_all([path], self.out, NO_OPTIONS, **options)
 
     def rows(self):
@@ -63,6 +72,11 @@ class Cohort(RuleBasedStateMachine):
     def pinned(self, scan):
         folder = self.folder_of(scan)
         return shadowlayer.load_result(folder).pinned(1, (0.0, 9.0 + next(self.numbers) / 4, 20.0)), folder
+
+    def marked(self, scan, result):
+        number = next(self.numbers)
+        self.findings[scan].add(f"mass {number}")
+        return result.marked((0.0, 12.0, number / 4), name=f"mass {number}")
 
     def note_saved(self, scan, result):
         self.approved[scan] = work_of(result)
@@ -93,16 +107,16 @@ class Cohort(RuleBasedStateMachine):
         self.parse_all()
         self.correct(scan)
 
-    @rule()
-    def parse_all(self):
-        self.parse(self.study)
+    @rule(with_table=st.booleans())
+    def parse_all(self, with_table=False):
+        self.parse(self.study, with_table=with_table)
         rows = {row["source"]: row for row in self.rows()}
         assert len(self.rows()) == len(survey(self.out)) == 3
         for scan, name in enumerate(self.names):
             row = rows[str(self.study / name)]
             model = self.approved[scan][2] if scan in self.approved else self.networks[0].layers.identity
             assert (row["result"], row["model_sha256"]) == (self.folder_of(scan).name, model.sha256)
-            assert row["corrected"] == str(scan in self.approved)
+            assert row["corrected"] == str(scan in self.approved and bool(self.approved[scan][0]))
 
     @rule(scan=SCANS)
     def parse_one(self, scan):
@@ -112,6 +126,29 @@ class Cohort(RuleBasedStateMachine):
     def correct(self, scan):
         result, folder = self.pinned(scan)
         result.save(folder)
+        self.note_saved(scan, result)
+
+    @rule(scan=SCANS, decision=DECISIONS, is_by_table=st.booleans())
+    def give_a_verdict(self, scan, decision, is_by_table):
+        folder = self.folder_of(scan)
+        seen = shadowlayer.load_result(folder)
+        reader = f"R{next(self.numbers)}"
+        if is_by_table:
+            self.cells[scan] = f"{decision},{reader}"
+            self.change_model()
+            self.parse(self.study, with_table=True)
+        else:
+            seen.reviewed(decision, reader=reader).save(folder)
+        assert shadowlayer.load_result(self.folder_of(scan)).verdict.reader == reader
+        self.verdicts[scan].append((decision, reader, work_of(seen)))
+        self.note_saved(scan, seen)
+
+    @rule(scan=SCANS)
+    def mark_a_finding_and_the_nipple(self, scan):
+        folder = self.folder_of(scan)
+        result = self.marked(scan, shadowlayer.load_result(folder)).with_nipple((0.0, 1.0, next(self.numbers) / 4))
+        result.save(folder)
+        self.nipples[scan] = result.nipple_mm
         self.note_saved(scan, result)
 
     @rule(is_study=st.booleans())
@@ -151,6 +188,7 @@ class Cohort(RuleBasedStateMachine):
     @rule(scan=SCANS)
     def two_people_save_while_two_runs_write(self, scan):
         (one, folder), (other, _) = self.pinned(scan), self.pinned(scan)
+        one, other = self.marked(scan, one), self.marked(scan, other)
         self.change_model()
         writers = [lambda: one.save(folder), lambda: other.save(folder), *[lambda: self.parse(self.study)] * 2]
         together = threading.Barrier(len(writers))
@@ -168,6 +206,19 @@ class Cohort(RuleBasedStateMachine):
             assert json.loads((folder / "measurements.json").read_bytes())["density_percent"] == work[1]
 
     @invariant()
+    def what_was_said_stands(self):
+        for scan in self.approved:
+            result = shadowlayer.load_result(self.folder_of(scan))
+            assert {finding.name for finding in result.findings} == self.findings[scan]
+            assert result.nipple_mm == self.nipples[scan]
+            given = {(decision, reader): seen for decision, reader, seen in self.verdicts[scan]}
+            assert [(verdict.decision, verdict.reader) for verdict in result.annotations.verdicts] == list(given)
+            if result.is_accepted:
+                assert given["accepted", result.verdict.reader] == work_of(result)
+            if given and self.verdicts[scan][-1][0] == "rejected":
+                assert result.verdict.decision == "rejected"
+
+    @invariant()
     def the_table_shows_no_superseded_figure(self):
         records = survey(self.out)
         for row in self.rows():
@@ -177,6 +228,7 @@ class Cohort(RuleBasedStateMachine):
     def teardown(self):
         self.parse_all()
         self.what_was_approved_stands()
+        self.what_was_said_stands()
         kept = [work_of(shadowlayer.load_result(file)) for file in self.out.rglob("result.npz")]
         assert [work for work in self.ever_saved if work not in kept] == []
 
@@ -188,8 +240,30 @@ def new_cohort(phantom, network, released_bundles, tmp_path_factory, monkeypatch
     return lambda: Cohort(tmp_path_factory.mktemp("cohort"), phantom, networks)
 
 
-def test_no_correction_is_ever_lost_or_changed(new_cohort):
+def test_no_persons_work_is_ever_lost_or_changed(new_cohort):
     run_state_machine_as_test(new_cohort, settings=settings(max_examples=8, stateful_step_count=12))
+
+
+def test_every_kind_of_work_outlasts_every_event(new_cohort):
+    """The few random sequences above may miss a pair."""
+    cohort = new_cohort()
+    cohort.begin(0)
+    cohort.give_a_verdict(0, "accepted", is_by_table=False)
+    cohort.give_a_verdict(1, "rejected", is_by_table=True)
+    cohort.mark_a_finding_and_the_nipple(2)
+    events = [
+        cohort.change_model,
+        lambda: cohort.move(is_study=True),
+        lambda: cohort.rename_or_swap(1, 2),
+        lambda: cohort.kill_a_run(3),
+        lambda: cohort.two_people_save_while_two_runs_write(0),
+    ]
+    for event in events:
+        event()
+        cohort.parse_all(with_table=True)
+        cohort.what_was_approved_stands()
+        cohort.what_was_said_stands()
+    cohort.teardown()
 
 
 def test_a_save_may_be_killed_at_each_of_its_steps(new_cohort):

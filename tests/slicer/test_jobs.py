@@ -240,3 +240,31 @@ def test_the_shadows_of_a_clip_play_along_with_it(phantom, network, logic, run, 
     for index in (2, 0):
         browser.SetSelectedItemNumber(index)
         assert np.array_equal(slicer.util.arrayFromVolume(lost)[0], expected[index])
+
+
+def test_findings_come_with_a_result_and_go_back_into_it(logic, hands, slicer, parsed_file, tmp_path):
+    mask = np.zeros_like(read_array(parsed_file[0]))
+    mask[10:13, 50:53, 60:63] = 1
+    parsed = shadowlayer.load_result(parsed_file[1])
+    marked = parsed.marked_regions(mask).marked((30, 9, 70), name="wrong").with_nipple((20, 1, 48), orientation="LPS")
+    folder = marked.save(tmp_path / "scan")
+    hands.load(parsed_file[0])
+    logic.open_result(folder)
+    review = logic.open_result(folder)
+    (points,) = (
+        node for node in slicer.util.getNodesByClass("vtkMRMLMarkupsFiducialNode") if "findings" in node.GetName()
+    )
+    assert [points.GetNthControlPointLabel(index) for index in range(points.GetNumberOfControlPoints())] == [
+        "Finding 1",
+        "wrong",
+        "Nipple",
+    ]
+    points.RemoveNthControlPoint(1)
+    points.AddControlPoint(review.placement.to_world((20, 5, 51))[0].tolist(), "cyst")
+    for _ in range(2):
+        logic.export(review, folder)
+        hands.wait_until(lambda: not logic.job)
+    saved = shadowlayer.load_result(folder)
+    assert saved.findings[0] == marked.findings[0]
+    assert [(finding.name, finding.to_nipple_mm) for finding in saved.findings[1:]] == [("cyst", 5.0)]
+    assert saved.annotations.nipple == marked.annotations.nipple

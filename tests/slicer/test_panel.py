@@ -296,3 +296,25 @@ def test_closing_the_scene_or_deleting_the_scan_in_the_middle_of_everything(revi
     assert not np.ptp(red.picture(), axis=2).any()
     if whole_scene:
         assert not slicer.util.getNodesByClass("vtkMRMLSegmentationNode")
+
+
+def test_a_verdict_is_kept_in_the_scene_and_exported(reviewer, hands, tmp_path):
+    reviewer.review.add_pins([Pin.at(1, (20, 6, 48))])
+    reviewer.ui.readerEdit.text = "R1"
+    reviewer.ui.reasonEdit.text = "<b>fine</b>"
+    reviewer.press("accepted")
+    assert reviewer.ui.verdictLabel.text == "Accepted by R1: <b>fine</b>"
+    reviewer.press("undo")
+    assert not reviewer.ui.verdictLabel.visible
+    assert "no longer holds" in reviewer.ui.warningsLabel.text
+    reviewer.press("redo")
+    hands.reopen_scene(tmp_path / "scene.mrb")
+    assert reviewer.review.result.is_accepted
+    reviewer.ui.reasonEdit.text = "motion"
+    reviewer.press("rejected")
+    reviewer.press("clear")
+    reviewer.press("parse")
+    reviewer.logic.export(reviewer.review, tmp_path)
+    hands.wait_until(lambda: not reviewer.logic.job)
+    saved = shadowlayer.load_result(tmp_path / "scan")
+    assert (saved.verdict.decision, saved.verdict.reader, saved.verdict.reason) == ("rejected", "R1", "motion")

@@ -72,3 +72,14 @@ def test_a_framed_inverted_and_turned_image_measures_as_its_file_does_and_reopen
     reopened = viewer_api.unpack_result(viewer_api.pack_result(shown))
     assert viewer_api.slice_order(reopened, stored) is False
     assert np.array_equal(reopened.labels()[0], from_file.labels())
+
+
+def test_an_export_does_not_change_figures_that_another_person_has_accepted_since(result, tmp_path):
+    folder = result.save(tmp_path / result.scan.name)
+    known_work = viewer_api.open_folder(folder).work
+    result.reviewed("accepted", reader="A").save(folder)
+    assert viewer_api.export_result(result.marked((5, 5, 5)), folder, known_work=known_work) == (folder, [])
+    mine = result.pinned(1, (20, 6, 48))
+    assert viewer_api.export_result(mine, folder, known_work=known_work)[1] == [folder]
+    assert shadowlayer.load_result(folder).is_accepted
+    assert viewer_api.export_result(mine, folder, known_work=viewer_api.open_folder(folder).work) == (folder, [])

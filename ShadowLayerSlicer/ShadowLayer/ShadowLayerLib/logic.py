@@ -13,12 +13,12 @@ from slicer.util import VTKObservationMixin
 
 import slicer
 from shadowlayer import ShadowLayerError
-from shadowlayer.viewer_api import compare, open_folder, pack_corrections, unpack_result
-from ShadowLayerLib import HOME, RESOURCES, opening, shadow_nodes
+from shadowlayer.viewer_api import compare, open_folder, pack_corrections, unpack_result, work_of
+from ShadowLayerLib import HOME, RESOURCES, findings, opening, shadow_nodes
 from ShadowLayerLib.job import Job
 from ShadowLayerLib.nodes import own_nodes, source_of
 from ShadowLayerLib.packages import ensure_packages
-from ShadowLayerLib.review import RESULT_ROLE, Review, Step
+from ShadowLayerLib.review import RESULT_ROLE, Review, Step, has_work
 from ShadowLayerLib.tasks import CORRECTIONS_FILE, RESULT_FILE, VOXELS_FILE
 from ShadowLayerLib.volumes import describe, fingerprint, source_file, voxels_of
 from ShadowLayerLib.wording import as_sentence
@@ -206,7 +206,7 @@ class ShadowLayerLogic(ScriptedLoadableModuleLogic, VTKObservationMixin):
             directory: The scan's own folder, or the folder to find or make that in.
             with_dicom: Also write the files of `parse --dicom`.
         """
-        review.take_edits()
+        findings.take_findings(review)
         file = source_file(review.volume)
         if with_dicom and not file:
             raise ShadowLayerError(
@@ -215,7 +215,7 @@ class ShadowLayerLogic(ScriptedLoadableModuleLogic, VTKObservationMixin):
         request = {"task": "export", "directory": str(directory), "known_work": review.known_work}
         request["dicom"] = str(file) if with_dicom else ""
         self._run(review.volume, request, _files_of(review), self._tell_folder)
-        review.remember_work([review.result.corrections.digest])
+        review.remember_work(work_of(review.result))
 
     def save_training_case(self, review: Review, directory: Path) -> None:
         """Start writing a scan and its corrected labels for training.
@@ -233,7 +233,7 @@ class ShadowLayerLogic(ScriptedLoadableModuleLogic, VTKObservationMixin):
         }
         inputs: dict[str, Any] = {**_files_of(review), VOXELS_FILE: voxels_of(review.volume)}
         self._run(review.volume, request, inputs, self._tell_folder)
-        review.remember_work([review.result.corrections.digest])
+        review.remember_work(work_of(review.result))
 
     def open_result(self, folder: Path, preferred: Any = None) -> Review:
         """Show a folder of `shadowlayer parse` on whichever loaded volume it was made from.
@@ -253,6 +253,7 @@ class ShadowLayerLogic(ScriptedLoadableModuleLogic, VTKObservationMixin):
         review, is_new = self._adopt(volume, Step(opened.result, opened.text, is_flipped, fingerprint(volume)))
         opening.load_edited_maps(review, opened.edited_maps)
         review.remember_work(opened.work)
+        findings.show_marks(review)
         self.listener.finished("open", volume)
         self.listener.told(f"Opened {folder}." + " Undo brings back the result that was there." * (not is_new))
         review.take_edits()
@@ -305,13 +306,13 @@ class ShadowLayerLogic(ScriptedLoadableModuleLogic, VTKObservationMixin):
         review = self._usable_review(volume)
         if review:
             review.take_edits()
-        if not (review and review.result.corrections):
+        if not (review and has_work(review.result)):
             self._adopt(volume, step)
             self.listener.told("")
             return
         review.offer(step)
         offered = review.offered_step() or step
-        if offered.result.corrections and compare(review.result, offered.result).is_none:
+        if has_work(offered.result) and compare(review.result, offered.result).is_none:
             review.accept_offer()
             self.listener.told("The layers came out the same, and your corrections were kept.")
 

@@ -176,7 +176,7 @@ class Panel(Listener, VTKObservationMixin):
             self.volume = volume
             self.review = None
             # These describe one file, and would silently give the next a wrong size.
-            self.ui.spacingEdit.text = ""
+            self.ui.spacingEdit.text = self.ui.reasonEdit.text = ""
             self.ui.scannerBox.currentIndex = self.ui.depthAxisBox.currentIndex = 0
             self.told("")
             views.show_volume(volume)
@@ -241,6 +241,15 @@ class Panel(Listener, VTKObservationMixin):
     def _mark_finding(self, review: Review) -> None:
         self.choose_boundary(0)
         findings.start_marking(review.volume)
+
+    def _give_verdict(self, decision: str, review: Review) -> None:
+        if review.has_edits:
+            review.take_edits()
+            self.told("Your edits have changed the figures. Look at them, and give your verdict again.")
+            return
+        words = {"reader": self.ui.readerEdit.text.strip(), "reason": self.ui.reasonEdit.text.strip()}
+        review.annotate(lambda result: result.reviewed(decision, **words))
+        self.ui.reasonEdit.text = ""
 
     def _in_folder(self, title: str, act: Callable[[Path], object]) -> None:
         start = slicer.util.settingsValue(_FOLDER_SETTING, "")
@@ -308,6 +317,8 @@ class Panel(Listener, VTKObservationMixin):
             *zip(self._boundary_buttons, boundaries, strict=True),
             (ui.acceptButton, on_review(Review.accept_offer)),
             (ui.declineButton, on_review(Review.decline_offer)),
+            (ui.acceptedButton, on_review(partial(self._give_verdict, "accepted"))),
+            (ui.rejectedButton, on_review(partial(self._give_verdict, "rejected"))),
             (ui.undoButton, undo),
             (ui.redoButton, redo),
             (ui.nextButton, next_place),
@@ -409,7 +420,7 @@ class Panel(Listener, VTKObservationMixin):
         if review:
             ui.undoButton.enabled = review.can_undo
             ui.redoButton.enabled = review.can_redo
-            ui.clearButton.enabled = bool(review.result.corrections) or review.has_edits
+            ui.clearButton.enabled = bool(review.result.corrections.by_person) or review.has_edits
             ui.takeEditsButton.visible = review.has_edits
             readout.show_offer(ui, review)
             ui.slabBox.enabled = ui.surfacesBox.enabled = not review.result.scan.is_2d

@@ -6,7 +6,7 @@ from typing import Any
 from shadowlayer import Result
 from shadowlayer.viewer_api import compare
 from ShadowLayerLib import findings, views, wording
-from ShadowLayerLib.review import Review
+from ShadowLayerLib.review import Review, has_work
 
 _NO_PLACE = "Point at the scan to read its layer and depth."
 
@@ -25,6 +25,8 @@ def show_figures(ui: Any, review: Review, previewed: Result | None = None) -> No
     ui.intervalLabel.text = wording.interval(result)
     ui.intervalLabel.visible = bool(ui.intervalLabel.text)
     ui.densityLabel.enabled = ui.intervalLabel.enabled = not (review.has_edits or review.has_other_image)
+    ui.verdictLabel.text = wording.verdict(result)
+    ui.verdictLabel.visible = bool(result.verdict)
     ui.warningsLabel.text = "\n".join(warnings)
     ui.warningsLabel.visible = bool(warnings)
     rows = (
@@ -44,7 +46,7 @@ def show_offer(ui: Any, review: Review) -> None:
     offered = review.offered_step()
     ui.offerFrame.visible = offered is not None
     if offered:
-        fits = bool(offered.result.corrections) == bool(review.result.corrections)
+        fits = has_work(offered.result) == has_work(review.result)
         shift_mm = compare(review.result, offered.result).largest_shift_mm if fits else None
         ui.offerLabel.text = wording.offer(review.result, offered.result, shift_mm)
 

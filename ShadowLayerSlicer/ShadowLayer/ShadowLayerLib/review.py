@@ -40,6 +40,11 @@ class Step:
     fingerprint: int
 
 
+def has_work(result: Result) -> bool:
+    """Say whether `result` holds anything that a new parse would lack: corrections, a verdict or findings."""
+    return bool(result.corrections or result.annotations)
+
+
 class Review(VTKObservationMixin):
     """The scene always holds the current step, so it can be saved at any moment.
 
@@ -186,10 +191,22 @@ class Review(VTKObservationMixin):
         self._draw()
 
     def clear_corrections(self) -> None:
-        """Remove all pins and paint, as one step."""
+        """Remove all pins and paint, as one step. The mask of a cohort's table stays."""
         self.take_edits()
-        if self.result.corrections:
-            self.go_to(replace(self.step, result=self.result.automatic))
+        if (corrections := self.result.corrections).by_person:
+            cleared = replace(corrections, pins=(), paint=corrections.paint.mask)
+            self.go_to(replace(self.step, result=self.result.with_corrections(cleared)))
+
+    def annotate(self, change: Callable[[Result], Result]) -> None:
+        """Change the verdict or the findings. That is no step, so undo leaves them alone.
+
+        Args:
+            change: Gives the annotated result.
+        """
+        self.take_edits()
+        if (annotated := change(self.result)) is not self.result:
+            self.step = replace(self.step, result=annotated)
+            self._draw()
 
     def take_edits(self) -> None:
         """Take any edits from Segment Editor into the result, as one step."""
@@ -264,7 +281,11 @@ class Review(VTKObservationMixin):
         source, target = (self._done, self._undone) if from_done else (self._undone, self._done)
         if source:
             target.append(self.step)
-            self.step = source.pop()
+            step = source.pop()
+            with suppress(ShadowLayerError):  # A step may have another depth axis.
+                if (annotated := step.result.with_annotations_of(self.result)) is not step.result:
+                    step = replace(step, result=annotated)
+            self.step = step
             self._draw()
 
     def _with_pins(self, pins: Iterable[Pin], without: Pin | None) -> Result:

@@ -52,6 +52,14 @@ def interval(result: Result) -> str:
     return f"90% interval: {ends[0]:.0f} to {ends[1]:.0f}%" if ends else ""
 
 
+def verdict(result: Result) -> str:
+    """Word a result's verdict, as "Rejected by R1: motion". It is empty where there is none."""
+    if not (standing := result.verdict):
+        return ""
+    reader = f" by {standing.reader}" if standing.reader else ""
+    return f"{standing.decision}".capitalize() + reader + (f": {standing.reason}" if standing.reason else "")
+
+
 def offer(current: Result, offered: Result, largest_shift_mm: float | None) -> str:
     """Say what taking a new parse would change in a corrected result.
 
@@ -69,7 +77,7 @@ def offer(current: Result, offered: Result, largest_shift_mm: float | None) -> s
         change = f"With your corrections, the new layers would move a boundary by up to {largest_shift_mm:.1f} mm."
     new_interval = f" ({interval(offered)})" if interval(offered) else ""
     return (
-        f"Your corrected result is unchanged. {change} "
+        f"Your result is unchanged. {change} "
         f"Density would be {density(offered)}{new_interval} in place of {density(current)}."
     )
 

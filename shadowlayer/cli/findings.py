@@ -1,0 +1,96 @@
+"""The work of `findings`: points and masks into a saved result, and its findings onto the screen."""
+
+import re
+import unicodedata
+from pathlib import Path
+
+from shadowlayer.cli.console import say
+from shadowlayer.cohort.saving import save_result
+from shadowlayer.cohort.user_tables import checked_text, read_rows
+from shadowlayer.core.file_names import RESULT_FILE
+from shadowlayer.core.geometry import Triple
+from shadowlayer.errors import InputError, OptionError, naming
+from shadowlayer.io.findings_table import from_text
+from shadowlayer.io.result_file import load_result
+from shadowlayer.layers.annotations import Mark
+from shadowlayer.layers.findings import MAX_FINDINGS, Finding
+from shadowlayer.layers.result import Result
+from shadowlayer.readers.label_files import read_regions
+
+
+def locate_findings(
+    folder: Path, *, points: Path | None, mask: Path | None, nipple: str | None, orientation: str | None, clear: bool
+) -> None:
+    """Add findings to a saved result, and list all that it has. Nothing is saved unless every input is sound.
+
+    Args:
+        folder: The result's folder, or its `result.npz`.
+        points: A table of voxels.
+        mask: A file whose connected regions are findings.
+        nipple: Its voxel, as `I,J,K`.
+        orientation: As for `Result.with_nipple`.
+        clear: Remove the earlier findings first.
+    """
+    folder = folder.parent if folder.name == RESULT_FILE else folder
+    saved = load_result(folder / RESULT_FILE)
+    result = saved.with_marks([]) if clear else saved
+    if points:
+        result = result.with_marks([*result.annotations.marks, *_read_points(points, result)])
+    for regions in read_regions(mask, result.scan.geometry.grid) if mask else ():
+        with naming(mask):
+            result = result.marked_regions(regions)
+    if nipple is not None or orientation is not None:
+        point_mm = result.nipple_mm if nipple is None else _nipple_at(nipple, result)
+        result = result.with_nipple(point_mm, orientation=orientation)
+    if result.annotations != saved.annotations:
+        save_result(result, folder, only_annotations=True)
+    for line in [*map(_described, result.findings)] or ["This result has no findings."]:
+        say(line)
+    if result.findings and result.nipple_mm and result.orientation is None:
+        say("note: a clock position needs the patient's orientation. No header states it, so give --orientation.")
+    if result.findings and result.nipple_mm and not result.scan.acquisition.side:
+        say("note: a clock position needs the side. No header states it, so give it in the --table of `parse`.")
+
+
+def _read_points(table: Path, result: Result) -> list[Mark]:
+    axes = "ij" if result.scan.geometry.grid.size[2:] in ((), (1,)) else "ijk"
+    marks = []
+    for line, row in read_rows(table, list(axes)):
+        where = f"{table}, line {line}"
+        name = from_text(checked_text(unicodedata.normalize("NFC", row.get("name", "")), where))
+        with naming(where):
+            marks.append(Mark(result.point_at(*(_index(row[axis], axis) for axis in axes)), name))
+            if len(marks) > MAX_FINDINGS:
+                raise InputError(f"a result holds at most {MAX_FINDINGS} findings")
+    return marks
+
+
+def _index(cell: str, axis: str) -> float:
+    text = unicodedata.normalize("NFKC", cell)
+    if re.fullmatch(r"[1-9],\d{3}", text):
+        raise InputError(f"the comma in {cell!r} may mark thousands or decimals; leave it out, or write a point")
+    try:
+        return float(text.replace(",", "."))
+    except ValueError as error:
+        raise InputError(f"{axis} must be the index of a voxel, not {cell!r}") from error
+
+
+def _nipple_at(text: str, result: Result) -> Triple:
+    try:
+        index = [float(part) for part in text.split(",")]
+    except ValueError:
+        index = []
+    if len(index) != 3 and not (len(index) == 2 and result.scan.is_2d):
+        raise OptionError(f"--nipple takes a voxel as I,J,K, or a pixel of a 2D image as I,J, not {text!r}")
+    with naming("--nipple"):
+        return result.point_at(*index)
+
+
+def _described(finding: Finding) -> str:
+    parts = [finding.layer.title.lower() if finding.layer else "no tissue seen"]
+    distances = {"deep": finding.depth_mm, "above the muscle": finding.to_muscle_mm}
+    distances["from the nipple"] = finding.to_nipple_mm
+    parts += [f"{mm:.1f} mm {words}" for words, mm in distances.items() if mm is not None]
+    if finding.clock_text:
+        parts.append(f"at {finding.clock_text}")
+    return f"{finding.name}: {', '.join(parts)}"

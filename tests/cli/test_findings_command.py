@@ -1,0 +1,63 @@
+"""The command `findings`."""
+
+import numpy as np
+import pytest
+from typer.testing import CliRunner
+
+import shadowlayer
+from cohorts import record_in
+from helpers import read_array, write_image
+from shadowlayer.cli.app import app
+from shadowlayer.io.identity import with_stated_identity
+from shadowlayer.io.records import edited_label_maps
+
+
+def findings(*arguments, status=0):
+    done = CliRunner().invoke(app, ["findings", *map(str, arguments)], catch_exceptions=False)
+    assert done.exit_code == status, done.output
+    return done.output
+
+
+@pytest.fixture
+def folder(result, tmp_path):
+    return with_stated_identity(result, result.scan.acquisition, {"side": "left"}).save(tmp_path / "scan", nifti=True)
+
+
+def test_points_a_mask_and_the_nipple_are_added_and_nothing_else_changes(folder, phantom, tmp_path):
+    edited = read_array(folder / "layers.seg.nrrd")
+    edited[5:9] = 3
+    write_image(folder / "layers.seg.nrrd", edited)
+    mask = np.zeros_like(edited)
+    mask[9:12, 20:23, 89:92] = 1
+    write_image(tmp_path / "mask.nii.gz", mask, phantom.scan.spacing_mm[::-1])
+    (tmp_path / "points.csv").write_text("Candidates\nName;I;J;K;score\n=cyst;120,0;10;21;0,9\n")
+    inputs = ("--points", tmp_path / "points.csv", "--mask", tmp_path / "mask.nii.gz", "--nipple", "90,10,21")
+    assert "give --orientation" in findings(folder, *inputs)
+    cyst, region = findings(folder, *inputs, "--orientation", "LPS").splitlines()
+    assert cyst.startswith("=cyst: subcutaneous fat, ")
+    assert cyst.endswith("16.0 mm from the nipple, at 3:00")
+    assert region.endswith("10.3 mm from the nipple, at 6:00")
+    assert (folder / "layers.nii.gz").exists()
+    assert np.array_equal(read_array(folder / "layers.seg.nrrd"), edited)
+    assert edited_label_maps(folder, record_in(folder)) == {"layers.seg.nrrd"}
+
+    assert findings(folder, "--clear", "--points", folder / "findings.csv").splitlines() == [cyst, region]
+    assert "no findings" in findings(folder, "--clear")
+    assert not shadowlayer.load_result(folder).findings
+
+
+@pytest.mark.parametrize(
+    ("text", "reason"),
+    [
+        ("x,y,z\n1,2,3", "names the columns i, j, k"),
+        ("i,j,k\n1,2,3\n1,2,44", "line 3: the voxel 1, 2, 44 lies outside the scan"),
+        ("i,j,k\n1,2,nan", "lies outside the scan"),
+        ("i,j,k\n1,2,", "line 2: k must be the index of a voxel"),
+        ('i,j,k\n"1,020",2,3', "thousands or decimals"),
+        ("i,j,k\n" + "1,2,3\n" * 1001, "at most 1000"),
+    ],
+)
+def test_a_wrong_table_of_points_is_refused_and_nothing_is_saved(text, reason, folder, tmp_path):
+    (tmp_path / "points.csv").write_text(text)
+    assert reason in findings(folder, "--nipple", "1,1,1", "--points", tmp_path / "points.csv", status=1)
+    assert not record_in(folder)["annotated"]
