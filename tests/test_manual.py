@@ -64,6 +64,7 @@ def named_files(phantom, tmp_path_factory):
     shutil.copytree(SAMPLE, folder / SAMPLE.relative_to(ROOT))
     table = re.search(r"```csv\n(.*?)```", (ROOT / "docs/cohorts.md").read_text(), re.DOTALL)
     (folder / "scans.csv").write_text(table[1])
+    (folder / "points.csv").write_text("name,i,j,k\ncyst,90,60,20\n")
     return folder
 
 

@@ -7,8 +7,6 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-import xxhash
-
 from shadowlayer.readers.names import data_files
 from shadowlayer.readers.reader import parse_options
 from shadowlayer.readers.sources import Source
@@ -56,6 +54,8 @@ def content_of(source: Source) -> str | None:
     Returns:
         A 128-bit digest, whatever its files are called. None if it cannot be read.
     """
+    import xxhash  # Here and below: a save from 3D Slicer uses this module too, and has no xxhash.
+
     try:
         digests = sorted(map(_file_digest, _files(source)))
     except OSError:
@@ -95,6 +95,8 @@ def _files(source: Source) -> list[Path]:
 
 def _file_digest(path: Path) -> bytes:
     """SHA-256 would add a tenth to the CPU time of a parse, and nobody forges a collision of their own scans."""
+    import xxhash
+
     digest = xxhash.xxh3_128()
     with path.open("rb") as file:
         while chunk := file.read(_CHUNK_BYTES):

@@ -131,6 +131,7 @@ def test_a_corrected_result_is_a_case_without_its_scan(result, tmp_path):
     corrected = result.pinned(1, ((frame + 0.5) * sweep_mm, depth_mm, (column + 0.5) * lateral_mm))
     corrected.painted(excluded=mass).save(tmp_path / "out/fixed")
     result.save(tmp_path / "out/untouched")
+    corrected.reviewed("rejected").save(tmp_path / "out/rejected")
     (fixed,) = list_labelled(tmp_path / "out")
     case = cached_case(fixed, tmp_path / "cache").case
     assert case.boundaries_mm[0, frame, column] == pytest.approx(depth_mm, abs=0.5)

@@ -349,7 +349,7 @@ class ShadowLayerLogic(ScriptedLoadableModuleLogic, VTKObservationMixin):
     def _tell_folder(self, _: Path, outcome: dict[str, Any]) -> None:
         message = f"Saved in {outcome['folder']}"
         if others := outcome.get("passed_over"):
-            message += f"\nThis scan has other corrections in {', '.join(others)}, which were left as they are."
+            message += f"\nThis scan has other corrections or accepted figures in {', '.join(others)}, which stay."
         self.listener.told(message)
 
     def _forget_scene(self, *_: Any) -> None:

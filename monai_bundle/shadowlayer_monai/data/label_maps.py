@@ -2,18 +2,15 @@
 
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
-import SimpleITK as sitk
 
 from shadowlayer.core.geometry import FileGrid
 from shadowlayer.core.labels import Layer
 from shadowlayer.errors import InputError
 from shadowlayer.inference.signature import FIBROGLANDULAR
-from shadowlayer.readers.formats import decode
-from shadowlayer.readers.itk_files import decode_segmentation
+from shadowlayer.readers.label_files import LabelFile, on_grid, read_label_file
 
 # What a segment or a datalist may call each class. Those under 0 are left out.
 _NAMES = {
@@ -25,16 +22,6 @@ _NAMES = {
     0: "background|(mass|lesion|tumou?r|cyst|implant|nipple|shadow|excluded|painted out)( .*)?",
 }
 _HINT = "name them " + ", ".join(repr(layer.title) for layer in Layer) + " or 'Fibroglandular tissue'"
-
-
-@dataclass(frozen=True, eq=False)
-class _LabelFile:
-    """One array or, where Slicer has stored overlapping segments, several. Only a segmentation has `fields`."""
-
-    name: str
-    arrays: list[np.ndarray]
-    grid: FileGrid
-    fields: Mapping[str, str]
 
 
 def read_layers(
@@ -53,12 +40,12 @@ def read_layers(
     Raises:
         InputError: The file cannot be read, has an unknown value or name, or does not lie on the scan.
     """
-    label_file = _read(file)
+    label_file = read_label_file(file)
     layers = np.zeros(grid.size[::-1], np.uint8)
     gland = None
     for array, names in zip(label_file.arrays, _segment_names(label_file) or [value_names], strict=True):
         classes = _classes(array, names, file.name)
-        values = _on_grid(array, label_file, grid)
+        values = on_grid(array, label_file, grid)
         for value, kind in classes.items():
             if kind == FIBROGLANDULAR:
                 gland = values == value if gland is None else gland | (values == value)
@@ -82,21 +69,11 @@ def read_mask(file: Path, grid: FileGrid) -> np.ndarray:
     Raises:
         InputError: The file cannot be read, or does not lie on the scan.
     """
-    label_file = _read(file)
-    return np.any([_on_grid((array > 0).view(np.uint8), label_file, grid) for array in label_file.arrays], axis=0)
+    label_file = read_label_file(file)
+    return np.any([on_grid((array > 0).view(np.uint8), label_file, grid) for array in label_file.arrays], axis=0)
 
 
-def _read(file: Path) -> _LabelFile:
-    try:
-        if segmentation := decode_segmentation(file):
-            return _LabelFile(file.name, *segmentation)
-        decoded = decode(file, as_labels=True)
-    except InputError as error:
-        raise error.about(file.name) from error
-    return _LabelFile(file.name, [decoded.array], decoded.grid, {})
-
-
-def _segment_names(file: _LabelFile) -> list[Mapping[int, str] | None]:
+def _segment_names(file: LabelFile) -> list[Mapping[int, str] | None]:
     """For each of a segmentation's arrays, the name of each value. Before 2019 Slicer gave each segment an array."""
     names: list[dict[int, str]] = [{} for _ in file.arrays if file.fields]
     for key, name in file.fields.items():
@@ -133,25 +110,3 @@ def _values_in(array: np.ndarray) -> set[float]:
 def _class_of(name: str) -> int | None:
     words = " ".join(re.findall("[a-z]+", name.lower()))
     return next((kind for kind, pattern in _NAMES.items() if re.fullmatch(pattern, words)), None)
-
-
-def _on_grid(array: np.ndarray, file: _LabelFile, grid: FileGrid) -> np.ndarray:
-    """Follow the headers, as Slicer would. It may crop a segmentation, and other tools reorder or resize a map."""
-    own_size = (*file.grid.size, 1)[:3]
-    size = (*grid.size, 1)[:3]
-    to_scan = np.linalg.solve(grid.affine, file.grid.affine)
-    # The map's first and last edge along each of the scan's axes, in the scan's voxels.
-    edges = np.sort(to_scan[:3] @ [*([-0.5, n - 0.5] for n in own_size), [1, 1]]) + 0.5
-    is_same_space = np.allclose(edges, np.c_[(0, 0, 0), size], atol=1)
-    is_unplaced = any(set(each.spacing) == {1} and not any(each.origin) for each in (file.grid, grid))
-    if own_size == size and (np.allclose(to_scan, np.eye(4), atol=0.02) or (is_unplaced and not is_same_space)):
-        return array.reshape(grid.size[::-1])
-    is_inside = (edges[:, 0] > -1).all() and (edges[:, 1] < np.add(size, 1)).all()
-    if not (is_same_space or (file.fields and is_inside)):
-        own_text, text = (" x ".join(map(str, each.size)) for each in (file.grid, grid))
-        raise InputError(f"{file.name} ({own_text}) does not lie where its scan ({text}) does; compare their headers")
-    to_own = np.linalg.inv(to_scan)
-    mapping = sitk.AffineTransform(to_own[:3, :3].ravel().tolist(), to_own[:3, 3].tolist())
-    image = sitk.GetImageFromArray(array.reshape(own_size[::-1]))
-    moved = sitk.Resample(image, size, mapping, sitk.sitkNearestNeighbor)
-    return sitk.GetArrayFromImage(moved).reshape(grid.size[::-1])

@@ -6,7 +6,9 @@ from pathlib import Path
 
 from shadowlayer.core.file_names import EXCLUDED_FILE, FIBROGLANDULAR_FILE, LAYERS_FILE, RESULT_FILE, SCAN_FILE
 from shadowlayer.errors import InputError
+from shadowlayer.io.records import read_record
 from shadowlayer.io.result_file import holds_corrections
+from shadowlayer.layers.annotations import REJECTED
 from shadowlayer.readers.names import image_suffix, scan_name, scans_in
 from shadowlayer_monai.data.case_files import CaseFiles
 
@@ -26,7 +28,7 @@ def cases_in(root: Path) -> list[CaseFiles]:
     Returns:
         Its cases, or none if no layout fits.
     """
-    return paired_cases(root) or _without_untouched_results(list(_case_folders(root))) or _side_by_side(root)
+    return paired_cases(root) or _without_unfit_results(list(_case_folders(root))) or _side_by_side(root)
 
 
 def paired_cases(root: Path) -> list[CaseFiles]:
@@ -117,13 +119,15 @@ def _files_of_case(folder: Path) -> tuple[Path | None, ...]:
     return scan, layers, gland, excluded
 
 
-def _without_untouched_results(cases: list[CaseFiles]) -> list[CaseFiles]:
-    """A cohort's results that nobody has corrected are no cases. If that is all of them, the check says so."""
-    return [case for case in cases if not _is_untouched_result(case)] or cases
+def _without_unfit_results(cases: list[CaseFiles]) -> list[CaseFiles]:
+    """A cohort's uncorrected or rejected results are no cases. If that is all of them, the check says so."""
+    return [case for case in cases if not _is_unfit_result(case)] or cases
 
 
-def _is_untouched_result(case: CaseFiles) -> bool:
+def _is_unfit_result(case: CaseFiles) -> bool:
+    if case.image is None or case.image.name != RESULT_FILE:
+        return False
     try:
-        return case.image is not None and case.image.name == RESULT_FILE and not holds_corrections(case.image)
+        return read_record(case.image.parent).get("verdict") == REJECTED or not holds_corrections(case.image)
     except InputError:
         return False

@@ -71,7 +71,9 @@ def read_truth(case: CaseFiles) -> GroundTruth:
 def _corrected_result(file: Path) -> GroundTruth:
     """A saved result has no need of its scan's file: it holds the working image."""
     result = load_result(file)
-    if not result.corrections:
+    if result.verdict and not result.is_accepted:
+        raise InputError("a reader has rejected this result")
+    if not result.corrections.by_person:
         raise InputError(f"this result has no corrections; to train on its label maps, add the scan as {SCAN_FILE}")
     working = result.scan
     sizes = zip(working.image.shape, working.geometry.shape, strict=True)

@@ -1,6 +1,7 @@
 """A DICOM file, or the single frames of a series, to grey values on a grid."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -75,6 +76,8 @@ def decode_dicom(*files: Path) -> Decoded:
         acquisition = acquisition_of(first.header)
         grid = _grid(sweep, calibration)
         is_stack = len(sweep.frames) > 1
+        if is_stack and sweep.step_mm is None:  # Then nothing says which way the sweep ran.
+            acquisition = replace(acquisition, is_oriented=False)
         is_known = calibration.pixel_mm is not None and (sweep.step_mm is not None or not is_stack)
         array, colour_samples = grey_frames(sweep.frames)
         left, top = calibration.before
