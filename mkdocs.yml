@@ -50,6 +50,7 @@ nav:
   - Guides:
       - docs/slicer.md
       - docs/cohorts.md
+      - docs/studies.md
       - docs/review.md
       - docs/training.md
       - docs/usage.md

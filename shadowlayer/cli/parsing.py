@@ -134,7 +134,10 @@ def _sum_up(outcomes: Collection[Outcome], cohort: CohortSummary, output_dir: Pa
     if cohort.unlisted_work:
         say(f"note: these corrected results are in no row of the table: {some_of(cohort.unlisted_work)}")
     if cohort.kept_table:
-        say(f"note: the earlier {TABLE_FILE} is kept in {cohort.kept_table}")
+        for table in sorted(cohort.kept_table.iterdir()):
+            say(f"note: the earlier {table.name} is kept in {cohort.kept_table}")
+    for name in cohort.unwritten:
+        say(f"note: {name} was not written, because a file of your own in {output_dir} has that name")
     errors = sum(outcome.error is not None for outcome in outcomes)
     failed = f" and {errors} failed" if errors else ""
     others = f", beside {cohort.scans - len(outcomes)} of other runs" if cohort.scans > len(outcomes) else ""

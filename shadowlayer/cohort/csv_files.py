@@ -8,9 +8,9 @@ from pathlib import Path
 
 from shadowlayer.cohort.user_tables import read_rows
 from shadowlayer.errors import InputError
+from shadowlayer.io.findings_table import as_text
 
-_FORMULA = re.compile(r"(?!-\d+([.,]\d+)?\Z)\s*[=+\-@]")
-"""A negative number is none."""
+_NEGATIVE_NUMBER = re.compile(r"-\d+([.,]\d+)?")
 
 
 def write_csv(path: Path, columns: Sequence[str], rows: Sequence[Mapping[str, object]]) -> None:
@@ -44,17 +44,6 @@ def has_columns(table: Path, columns: Sequence[str]) -> bool:
     return False
 
 
-def unguarded(cell: str) -> str:
-    """Read a cell back.
-
-    Args:
-        cell: As `write_csv` wrote it.
-
-    Returns:
-        Its text, less the mark that kept it from being a formula.
-    """
-    return cell[1:] if cell.startswith("'") and _FORMULA.match(cell, 1) else cell
-
-
 def _guarded(cell: object) -> object:
-    return f"'{cell}" if isinstance(cell, str) and _FORMULA.match(cell) else cell
+    """The user's own numbers arrive as text, and must stay numbers."""
+    return cell if isinstance(cell, str) and _NEGATIVE_NUMBER.fullmatch(cell) else as_text(cell)

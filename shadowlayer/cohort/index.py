@@ -18,6 +18,7 @@ from shadowlayer.cohort.table import COLUMNS, Listing, ScanRow, is_cohort_table,
 from shadowlayer.cohort.visits import count_days
 from shadowlayer.core.file_names import BREASTS_FILE, FINDINGS_FILE, INDEX_FILE, SUBJECTS_FILE, TABLE_FILE
 from shadowlayer.errors import InputError, OutputError
+from shadowlayer.io import findings_table
 from shadowlayer.io.folders import keep_in_history, locked, survey
 from shadowlayer.io.identity import IDENTITY
 from shadowlayer.io.records import Origin, Record, sha256_of, states_work
@@ -25,7 +26,7 @@ from shadowlayer.io.staging import staged
 from shadowlayer.readers.sources import Source
 
 _FINDINGS_VERSION = 1
-_FINDING_COLUMNS = ("result", *IDENTITY, "verdict", "format_version")
+_FINDING_COLUMNS = ("result", *IDENTITY, "verdict", *findings_table.COLUMNS, "format_version")
 _DERIVED_TABLES = {BREASTS_FILE: BREAST_COLUMNS, SUBJECTS_FILE: SUBJECT_COLUMNS, FINDINGS_FILE: _FINDING_COLUMNS}
 _OUR_TITLE = re.compile(rb"<title>Cohort of \d+ scans?: ShadowLayer report</title>")
 _STATE = re.compile(rb'<meta name="shadowlayer-cohort" content="([^"]*)">')

@@ -14,6 +14,7 @@ from shadowlayer.io.records import Record
 from shadowlayer.report.page import render
 
 _STATUSES = ("failed", "pending", "withheld", "done")
+_DOUBTED_VERDICT = ("verdict_conflict", "verdict_outdated", "accepted_unseen", "mask_not_applied")
 
 
 def render_cohort(subjects: Sequence[Subject], **notes: Any) -> str:
@@ -52,7 +53,7 @@ def render_cohort(subjects: Sequence[Subject], **notes: Any) -> str:
 
 def _urgency(row: ScanRow) -> tuple[float, ...]:
     """Lowest for the scan to look at first. One with a verdict has been looked at."""
-    if row.verdict:
+    if row.verdict and not any(map(row.has, _DOUBTED_VERDICT)):
         return (len(_STATUSES),)
     return (_STATUSES.index(row.status), -row.most_at_stake_points, -(row.record.get("uncertainty_mm") or 0))
 

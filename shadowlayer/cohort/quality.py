@@ -21,6 +21,7 @@ _FIXED_POINTS = {
     **dict.fromkeys(("maybe_upside_down", "unit_spacing"), 25.0),
     **dict.fromkeys(("copy", "side_conflict", "other_options", "colour_overlay"), 10.0),
     **dict.fromkeys(("implant", "missing_frames", "missing_side", "other_model", "input"), 5.0),
+    **dict.fromkeys(("verdict_conflict", "verdict_outdated", "mask_not_applied"), 5.0),
 }
 
 _UNSEEN_SHARES = {

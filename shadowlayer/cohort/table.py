@@ -4,18 +4,18 @@ The table is the only place that has the inputs' paths, the days between visits 
 writer reads its rows back. It never reads a figure back: those always come from the results' own records.
 """
 
-import datetime
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from itertools import chain, repeat
 from pathlib import Path
 from typing import Any
 
-from shadowlayer.cohort.csv_files import has_columns, unguarded
-from shadowlayer.cohort.own_columns import carried, stated_date
+from shadowlayer.cohort.csv_files import has_columns
+from shadowlayer.cohort.own_columns import carried
 from shadowlayer.cohort.user_tables import read_rows
 from shadowlayer.core.flags import Flag
 from shadowlayer.core.labels import Layer
+from shadowlayer.io.findings_table import from_text
 from shadowlayer.io.identity import IDENTITY
 from shadowlayer.io.records import Origin, Record
 
@@ -74,11 +74,6 @@ class Listing:
     identity: Mapping[str, str] = field(default_factory=dict)
     columns: Mapping[str, str] | None = None
     day: int | None = None
-
-    @property
-    def date(self) -> datetime.date | None:
-        """Of the visit, if the user's table of this run gives it."""
-        return stated_date(self.columns or {})
 
 
 @dataclass(eq=False)
@@ -241,7 +236,7 @@ def read_listings(table: Path) -> list[Listing]:
     listings = []
     ours = set(COLUMNS)
     for _, cells in read_rows(table, TELLING_COLUMNS):
-        row = {column: unguarded(text) for column, text in cells.items() if text}
+        row = {column: from_text(text) for column, text in cells.items() if text}
         day = row.get(DAY_COLUMN, "")
         listings.append(
             Listing(
@@ -261,4 +256,4 @@ def read_listings(table: Path) -> list[Listing]:
 
 def _own_header(column: str) -> str:
     bare = column.removeprefix("own_")
-    return bare if bare in COLUMNS else unguarded(column)
+    return bare if bare in COLUMNS else from_text(column)

@@ -6,6 +6,7 @@ from contextlib import suppress
 from datetime import date
 
 from shadowlayer.cohort.fingerprints import place_of
+from shadowlayer.cohort.own_columns import stated_date
 from shadowlayer.cohort.table import Listing, ScanRow
 from shadowlayer.readers.names import is_dicom
 from shadowlayer.readers.sources import Source, find_scans
@@ -32,7 +33,7 @@ def count_days(rows: Iterable[ScanRow], *, may_read_headers: bool) -> None:
 def _days_of(visits: Sequence[list[ScanRow]], may_read_headers: bool) -> list[int | None]:
     """Dates overrule the earlier days. A visit that has both ties in those whose files or table are gone."""
     earlier = {index: row.day for index, visit in enumerate(visits) for row in visit if row.day is not None}
-    dates = {index: row.listing.date for index, visit in enumerate(visits) for row in visit if row.listing.date}
+    dates = {index: found for index, visit in enumerate(visits) for row in visit if (found := _stated_date(row))}
     if may_read_headers and 1 < len(visits) > len(earlier):
         for index, visit in enumerate(visits):
             if index not in dates and visit[0].study_key and (found := _study_date(visit[0].listing)):
@@ -45,6 +46,11 @@ def _days_of(visits: Sequence[list[ScanRow]], may_read_headers: bool) -> list[in
         days = earlier
     first = min(days.values(), default=0)
     return [days[index] - first if index in days and len(days) > 1 else None for index in range(len(visits))]
+
+
+def _stated_date(row: ScanRow) -> date | None:
+    """Some tables name a visit by its date."""
+    return stated_date(row.listing.columns or {}) or stated_date({"date": row.study_key or ""})
 
 
 def _study_date(listing: Listing) -> date | None:

@@ -13,6 +13,7 @@ from shadowlayer.layers.interval import DensityDoubt, busiest_place
 # Shares of the scan lines, set by eye.
 _FEWEST_MEASURED = 0.15
 _MANY_WITHOUT_CONTACT = 0.4
+_MANY_IN_GAPS = 0.1
 _MANY_SHADOWED = 0.1
 _OFTEN_OUT_OF_VIEW = 0.25
 
@@ -78,7 +79,13 @@ def acquisition_flags(
         )
     if (share := coverage.lost_contact.mean()) > _MANY_WITHOUT_CONTACT:
         yield Flag("poor_contact", f"{share:.0%} of the scan lines have no contact, and are left out of density.")
-    if (shadowed_share := coverage.shadowed.mean()) > _MANY_SHADOWED:
+    elif (share := coverage.gaps.mean()) > _MANY_IN_GAPS:
+        yield Flag(
+            "poor_contact",
+            f"{share:.0%} of the scan lines lie within the breast but show no tissue, and are left out of density. "
+            "The cause may be air under the probe, or a shadow from just under the skin.",
+        )
+    if (shadowed_share := coverage.darkened.mean()) > _MANY_SHADOWED:
         yield Flag(
             "heavy_shadow",
             f"{shadowed_share:.0%} of the scan lines are deeply shadowed above the muscle. "

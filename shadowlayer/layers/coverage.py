@@ -22,12 +22,16 @@ class Coverage:
         lost_contact: Without contact, and under no wedge.
         shadowed: Deeply shadowed above the muscle. The darkness under a wedge, even one of lotion, is no shadow.
         out_of_view: With contact, but the breast goes on below the scan.
+        gaps: The lost contact that has tissue on both sides. Unlike that around the breast's rim, it hides breast.
+        darkened: The shadowed lines and the dark gaps. A shadow from just under the skin passes for lost contact.
     """
 
     wedge: np.ndarray
     lost_contact: np.ndarray
     shadowed: np.ndarray
     out_of_view: np.ndarray
+    gaps: np.ndarray
+    darkened: np.ndarray
 
 
 def coverage_of(scan: WorkingScan, surfaces: Surfaces, transmission: Transmission) -> Coverage:
@@ -44,9 +48,25 @@ def coverage_of(scan: WorkingScan, surfaces: Surfaces, transmission: Transmissio
     wedge = np.broadcast_to(_under_wedge(scan), surfaces.contact.shape)
     shallowest_mm = surfaces.top_mm.min(where=surfaces.contact, initial=np.inf)
     is_whole = surfaces.contact & ~wedge & (surfaces.top_mm <= shallowest_mm + _WEDGE_MM)
-    is_dark = transmission_above(transmission, surfaces.depth_mm[1], row_mm=scan.row_mm) < DEEP_SHADOW
+    usual_muscle_mm = surfaces.depth_mm[1].sum(where=surfaces.contact) / max(surfaces.contact.sum(), 1)
+    muscle_mm = np.where(surfaces.contact, surfaces.depth_mm[1], usual_muscle_mm)
+    is_dark = transmission_above(transmission, muscle_mm, row_mm=scan.row_mm) < DEEP_SHADOW
     is_deep = ~(surfaces.in_view[1] | surfaces.implant) & (surfaces.depth_mm[1] > surfaces.top_mm)
-    return Coverage(wedge, ~surfaces.contact & ~wedge, is_whole & is_dark, surfaces.contact & is_deep)
+    lost_contact = ~surfaces.contact & ~wedge
+    gaps = lost_contact & (_between(surfaces.contact) | _between(surfaces.contact.T).T)
+    return Coverage(
+        wedge=wedge,
+        lost_contact=lost_contact,
+        shadowed=is_whole & is_dark,
+        out_of_view=surfaces.contact & is_deep,
+        gaps=gaps,
+        darkened=(is_whole | gaps) & is_dark,
+    )
+
+
+def _between(lines: np.ndarray) -> np.ndarray:
+    """From the first to the last of them, along the first axis."""
+    return np.logical_or.accumulate(lines) & np.logical_or.accumulate(lines[::-1])[::-1]
 
 
 def _under_wedge(scan: WorkingScan) -> np.ndarray:

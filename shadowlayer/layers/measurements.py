@@ -121,7 +121,7 @@ def measure(
         layer_volumes_ml=None,
         layer_thickness_mm={layer.key: None for layer in list(Layer)[:-1]},
         excluded_percent=_percent_of(~measured_lines),
-        shadowed_percent=_percent_of(coverage.shadowed),
+        shadowed_percent=_percent_of(coverage.darkened),
         uncertainty_mm=None,
         lost_contact_percent=_percent_of(coverage.lost_contact),
         wedge_percent=_percent_of(coverage.wedge),

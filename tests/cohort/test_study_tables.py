@@ -6,6 +6,8 @@ import numpy as np
 import pytest
 
 import dicom_files as dicom
+from cohorts import parse
+from helpers import write_image
 from shadowlayer.cohort.index import renew_cohort
 from shadowlayer.cohort.own_columns import carried
 from studies import Study
@@ -136,6 +138,31 @@ def test_the_tables_dates_tell_visits_apart_without_a_study(study, later):
         ("2", "5", "11.0"),
     ]
     assert later not in texts_in(study.out)
+
+
+def test_one_command_takes_two_visits_frames_in_one_folder_to_the_tables(study, phantom, tmp_path):
+    for start, date in [(0, "20220110"), (20, "20211231")]:
+        scan = replace(phantom.scan, voxels=phantom.scan.voxels[start : start + 3])
+        header = {"StudyInstanceUID": f"1.2.{start}", "StudyDate": date, "SeriesDescription": "LAP"}
+        for file in dicom.save_frames(scan, tmp_path / "in", **header):
+            file.rename(file.with_name(f"{start}-{file.name}"))
+    (tmp_path / "out").mkdir()
+    (tmp_path / "out/findings.csv").write_text("mine")
+    assert "findings.csv was not written" in parse(tmp_path / "in", "-o", study.out)
+    assert study.cells("subjects", "visit_number", "interval_days", "breasts") == [("1", "", "1"), ("2", "10", "1")]
+    assert study.cells("breasts", "density_percent") == study.cells("cohort", "density_percent")
+
+
+def test_a_table_gives_its_columns_its_dates_and_its_verdicts_to_a_run(study, phantom, tmp_path):
+    lines = ["name,patient,side,Date,Age,verdict"]
+    for frame, cells in [(10, "2020-02-28,51,"), (20, "2020-03-01,52,"), (30, "2020-03-01,52,rejected")]:
+        write_image(tmp_path / f"in/{frame}.nrrd", phantom.scan.voxels[frame], phantom.scan.spacing_mm[:0:-1])
+        lines.append(f"{frame},A,left,{cells}")
+    (tmp_path / "mine.csv").write_text("\n".join(lines))
+    for options in (["--table", tmp_path / "mine.csv"], []):
+        parse(tmp_path / "in", "-o", study.out, *options)
+        assert study.cells("breasts", "results_used", "interval_days", "age") == [("10", "", "51"), ("20", "2", "52")]
+    assert not [file for file in study.out.rglob("*.*") if b"2020-0" in file.read_bytes()]
 
 
 def test_a_date_that_can_be_read_in_two_ways_orders_nothing(study):
