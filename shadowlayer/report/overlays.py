@@ -9,6 +9,7 @@ from shadowlayer.core.labels import FIBROGLANDULAR_COLOUR, HALF, Layer
 from shadowlayer.corrections.paint import AS_SOLVED, EXCLUDED, FIBROGLANDULAR, LABEL_OF_CODE
 from shadowlayer.inference.previews import Preview
 from shadowlayer.inference.shadowing import DEEP_SHADOW
+from shadowlayer.layers.coverage import Coverage
 from shadowlayer.layers.result import Result
 from shadowlayer.resampling import resize_plane
 
@@ -37,26 +38,32 @@ _VALUE_OF_CODE[FIBROGLANDULAR] = 0  # The overlay of the gland shows it.
 _VALUE_OF_CODE[EXCLUDED:] = _PAINTED_OUT
 
 
-def volume_overlays(result: Result) -> dict[str, np.ndarray]:
+def volume_overlays(result: Result, coverage: Coverage) -> dict[str, np.ndarray]:
     """Tint the whole working grid.
 
     Args:
         result: The result, with any corrections.
+        coverage: Of that result.
 
     Returns:
-        The overlays that show anything, by their names in `PALETTES`: `uint8`, (sweep, depth, lateral).
+        The overlays that show anything, by their names in `PALETTES`: `uint8`, (sweep, depth, lateral). Where
+        the density is withheld, so is the gland.
     """
     scan = result.scan
     codes = _codes(result.corrections.paint.runs, scan.geometry.shape, scan.image.shape)
     edges = result.surfaces.edges_mm[:, :, None] / scan.row_mm
-    return _overlays(result.fibroglandular, result.transmission.values, edges, codes)
+    transmission = _clear_under(coverage.wedge, result.transmission.values)
+    return _overlays(result, result.fibroglandular, transmission, edges, codes)
 
 
-def preview_overlays(result: Result, preview: Preview, shape: tuple[int, int]) -> dict[str, np.ndarray]:
+def preview_overlays(
+    result: Result, coverage: Coverage, preview: Preview, shape: tuple[int, int]
+) -> dict[str, np.ndarray]:
     """Tint one preview, with the paint of exactly its slice of the input.
 
     Args:
         result: The result, with any corrections.
+        coverage: Of that result.
         preview: One of its scan's.
         shape: The (rows, columns) to draw.
 
@@ -79,8 +86,8 @@ def preview_overlays(result: Result, preview: Preview, shape: tuple[int, int]) -
     edges_mm = resize_plane(preview.line_of(result.surfaces.edges_mm), (5, shape[1]))
     edges = edges_mm * (contact > 0.5) / contact.clip(0.5) * shape[0] / scan.extent_mm[1]
     probability = resize_plane(preview.plane_of(result.fibroglandular), shape)
-    transmission = resize_plane(preview.plane_of(result.transmission.values), shape)
-    return _overlays(probability, transmission, edges[:, None], codes)
+    transmission = _clear_under(preview.line_of(coverage.wedge), preview.plane_of(result.transmission.values))
+    return _overlays(result, probability, resize_plane(transmission, shape), edges[:, None], codes)
 
 
 def palette_image(values: np.ndarray, colours: Sequence[Sequence[int]]) -> Image.Image:
@@ -98,8 +105,13 @@ def palette_image(values: np.ndarray, colours: Sequence[Sequence[int]]) -> Image
     return image
 
 
+def _clear_under(wedge: np.ndarray, transmission: np.ndarray) -> np.ndarray:
+    """The darkness under the scanner's wedge is no shadow."""
+    return transmission | (wedge[..., None, :] * np.uint8(255))
+
+
 def _overlays(
-    probability: np.ndarray, transmission: np.ndarray, edges: np.ndarray, codes: np.ndarray | None
+    result: Result, probability: np.ndarray, transmission: np.ndarray, edges: np.ndarray, codes: np.ndarray | None
 ) -> dict[str, np.ndarray]:
     """Depth is the last axis but one. `edges` is `Surfaces.edges_mm` in rows, with a length of 1 along it."""
     skin, parenchyma, muscle = np.rint(edges[:3]).astype(np.int16)
@@ -112,6 +124,8 @@ def _overlays(
     if codes is not None:
         overlays["gland"] = (overlays["gland"] & (codes == 0)) | (codes == FIBROGLANDULAR)
         overlays["paint"] = _VALUE_OF_CODE[codes]
+    if result.measurements.density_percent is None:
+        del overlays["gland"]
     return {name: values.view(np.uint8) for name, values in overlays.items() if values.any()}
 
 

@@ -3,6 +3,7 @@
 import base64
 import hashlib
 import io
+import itertools
 from collections.abc import Sequence
 from functools import cache
 from importlib.resources import files
@@ -60,19 +61,38 @@ def css_colour(colour: tuple[int, int, int]) -> str:
     return f"#{bytes(colour).hex()}"
 
 
-def data_url(image: Image.Image, file_format: str) -> str:
+def data_url(image: Image.Image, file_format: str, *, quality: int = 85) -> str:
     """Embed an image in a page.
 
     Args:
         image: The image.
         file_format: `"PNG"` or `"JPEG"`.
+        quality: Of a JPEG.
 
     Returns:
         A `data:` URL.
     """
     buffer = io.BytesIO()
-    image.save(buffer, file_format, quality=85)
+    image.save(buffer, file_format, quality=quality, compress_level=1)
     return f"data:image/{file_format.lower()};base64,{base64.b64encode(buffer.getvalue()).decode()}"
+
+
+def ticks(length: float, most: int) -> range:
+    """Choose round numbers for a ruler or the axis of a chart.
+
+    Args:
+        length: The value at its end. It starts at 0.
+        most: How many steps there is room for.
+
+    Returns:
+        Whole numbers from 0, in steps of 1, 2 or 5 times a power of ten.
+
+    Example:
+        >>> list(ticks(173.0, 4))
+        [0, 50, 100, 150]
+    """
+    steps = (digit * 10**power for power in itertools.count() for digit in (1, 2, 5))
+    return range(0, int(length) + 1, next(step for step in steps if length <= most * step))
 
 
 @cache
@@ -85,7 +105,7 @@ def _environment() -> Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters |= {"colour": css_colour, "figure": _figure, "integrity": _integrity}
+    environment.filters |= {"colour": css_colour, "figure": _figure, "integrity": _integrity, "ticks": ticks}
     environment.globals["source"] = _source
     return environment
 
