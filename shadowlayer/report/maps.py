@@ -68,7 +68,7 @@ def map_figures(result: Result, coverage: Coverage) -> list[MapFigure]:
     surfaces = result.surfaces
     reached = transmission_above(result.transmission, surfaces.depth_mm[1], row_mm=result.scan.row_mm)
     unseen: _Gaps = [(WEDGE, coverage.wedge), (LOST_CONTACT, coverage.lost_contact)]
-    shadow = _figure("Shadow above the muscle", 100 * (1 - reached), _SHADOW_RAMP, 100, "%", unseen)
+    shadow = _figure("Shadow", 100 * (1 - reached), _SHADOW_RAMP, 100, "%", unseen)
     if result.measurements.density_percent is None:
         return [shadow]
 

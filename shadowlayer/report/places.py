@@ -11,6 +11,7 @@ from shadowlayer.layers.result import Result
 # These were set by eye.
 _BOUNDARY_PLACES = 4
 _APART_MM = 15.0
+_SLICES_APART = 3  # A place brings up two whole slices, so the next lies on others.
 _OBLIQUE = 0.4  # A direction with this much of a second axis is named by both.
 
 _BOUNDARY_NAMES = ("Top of the parenchyma", "Top of the muscle")
@@ -58,14 +59,21 @@ def doubtful_places(result: Result) -> list[DoubtfulPlace]:
         if pin.boundary <= len(doubt_mm):
             for position in grid_positions(pin.spaced(_APART_MM), result.scan):
                 pass_over(pin.boundary - 1, position)
-    places = []
+    found = []
     for _ in range(_BOUNDARY_PLACES):
         candidates = [(index, *busiest_place(values_mm)) for index, values_mm in enumerate(doubt_mm)]
         worst = max(candidates, key=doubt_mm.__getitem__)
         if doubt_mm[worst] > 0:
-            title = f"{_BOUNDARY_NAMES[worst[0]]}, \N{PLUS-MINUS SIGN}{doubt_mm[worst]:.1f} mm"
-            places.append(place(title, worst[1:], surfaces.depth_mm[worst]))
-        pass_over(slice(None), np.array(worst[1:]))
+            found.append((doubt_mm[worst], worst))
+        _, frame, line = worst
+        pass_over(slice(None), np.array([frame, line]))
+        if not result.scan.is_2d:
+            doubt_mm[:, max(0, frame - _SLICES_APART) : frame + _SLICES_APART + 1] = 0
+            doubt_mm[:, :, max(0, line - _SLICES_APART) : line + _SLICES_APART + 1] = 0
+    places = [
+        place(f"{_BOUNDARY_NAMES[at[0]]}, \N{PLUS-MINUS SIGN}{uncertainty_mm:.1f} mm", at[1:], surfaces.depth_mm[at])
+        for uncertainty_mm, at in sorted(found, reverse=True)
+    ]
     doubt = result.density_doubt
     if doubt.false_share + doubt.missed_share > 0:
         places.append(place("Fibroglandular tissue", doubt.place, surfaces.depth_mm[:2, *doubt.place].mean()))

@@ -101,9 +101,10 @@ def all_traces(result: Result, coverage: Coverage) -> list[Trace]:
     depth_mm = result.scan.extent_mm[1]
     along_top = np.full(surfaces.contact.shape, _EDGE_SHARE * depth_mm)
     is_open = surfaces.contact & ~coverage.wedge
+    first_lit_mm = result.scan.image.any(axis=0).argmax(axis=0) * result.scan.row_mm
     conditions = [
         (LOST_CONTACT, along_top, coverage.lost_contact),
-        (WEDGE, np.where(surfaces.contact, surfaces.top_mm, along_top), coverage.wedge),
+        (WEDGE, np.broadcast_to(first_lit_mm, along_top.shape), coverage.wedge),
         (NOT_MEASURED, along_top, is_open & ~result.measured_lines),
         (IMPLANT, surfaces.bottom_mm, surfaces.contact & surfaces.implant),
         (OUT_OF_VIEW, depth_mm - along_top, coverage.out_of_view),
