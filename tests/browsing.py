@@ -42,6 +42,20 @@ while (walker.nextNode()) {
 return split;
 """
 
+# Each pair of texts in a table or a heading that touch or lie over each other.
+_OVERPRINTED_WORDS = """
+const boxes = [...document.querySelectorAll("td, th, h1, h2, figcaption")].filter((cell) => cell.innerText.trim())
+  .filter((cell) => cell.checkVisibility())
+  .map((cell) => {
+    const range = new Range();
+    range.selectNodeContents(cell);
+    return [cell.innerText, range.getBoundingClientRect()];
+  });
+const touch = (a, b) => a.left < b.right + 2 && b.left < a.right + 2 && a.top < b.bottom - 3 && b.top < a.bottom - 3;
+return boxes.flatMap(([text, a], i) =>
+  boxes.slice(0, i).filter(([, b]) => touch(a, b)).map(([other]) => [other, text]));
+"""
+
 
 def _program(package, *names):
     if path := next(filter(None, map(shutil.which, names)), None):
@@ -66,7 +80,7 @@ class Browser:
         screen = {"width": width, "height": height, "deviceScaleFactor": 1, "mobile": False}
         scheme = {"name": "prefers-color-scheme", "value": "dark" if dark else "light"}
         command("Emulation.setDeviceMetricsOverride", screen)
-        command("Emulation.setEmulatedMedia", {"features": [scheme]})
+        command("Emulation.setEmulatedMedia", {"media": "", "features": [scheme]})
         command("Emulation.setScriptExecutionDisabled", {"value": not scripts})
         self.driver.get(path.resolve().as_uri())
         return self
@@ -93,6 +107,16 @@ class Browser:
 
     def split_words(self):
         return self.run(_SPLIT_WORDS)
+
+    def overprinted_words(self):
+        return self.run(_OVERPRINTED_WORDS)
+
+    def lay_out_for(self, paper):
+        """Apply the rules for print, at the width between the paper's margins of 12 mm."""
+        width = round(96 * (PAPER_INCHES[paper][0] - 24 / 25.4))
+        screen = {"width": width, "height": 1000, "deviceScaleFactor": 1, "mobile": False}
+        self.driver.execute_cdp_cmd("Emulation.setDeviceMetricsOverride", screen)
+        self.driver.execute_cdp_cmd("Emulation.setEmulatedMedia", {"media": "print"})
 
     def screenshot(self):
         """The whole page, as a PNG."""

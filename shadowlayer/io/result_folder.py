@@ -14,9 +14,11 @@ from shadowlayer.core.file_names import (
     EXCLUDED_FILE,
     FIBROGLANDULAR_FILE,
     FINDINGS_FILE,
+    INDEX_FILE,
     LAYERS_FILE,
     REPORT_FILE,
     RESULT_FILE,
+    TABLE_FILE,
     THUMBNAIL_FILE,
 )
 from shadowlayer.core.segments import EXCLUDED_SEGMENT, FIBROGLANDULAR_SEGMENT, LAYER_SEGMENTS
@@ -226,7 +228,8 @@ def _write_rest(result: Result, folder: Path, stage: Path) -> None:
     (stage / THUMBNAIL_FILE).write_bytes(render_thumbnail(result))
     if result.findings:
         write_findings(stage / FINDINGS_FILE, finding_rows(result))
-    write_report(stage, render_report(result))
+    in_cohort = all((folder.resolve().parent / name).is_file() for name in (TABLE_FILE, INDEX_FILE))
+    write_report(stage, render_report(result, in_cohort=in_cohort))
 
 
 def _result_in(folder: Path) -> Result | None:

@@ -24,7 +24,7 @@ def render_report(result: Result, *, in_cohort: bool = False) -> str:
     scan = result.scan
     coverage = coverage_of(scan, result.surfaces, result.transmission)
     traces = all_traces(result, coverage)
-    orientation = getattr(result, "orientation", None)
+    orientation = result.orientation
     return render(
         "layers.html",
         result=result,

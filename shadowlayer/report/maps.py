@@ -9,7 +9,7 @@ from shadowlayer.corrections.paint import Paint
 from shadowlayer.inference.shadowing import transmission_above
 from shadowlayer.layers.coverage import Coverage
 from shadowlayer.layers.result import Result
-from shadowlayer.report.overlays import palette_image
+from shadowlayer.report.overlays import BETWEEN_STRIPES_COLOUR, palette_image
 from shadowlayer.report.page import data_url
 from shadowlayer.report.traces import (
     IMPLANT,
@@ -26,7 +26,6 @@ _THICKNESS_RAMP = ("#0d1b3e", "#24589c", "#3fa7b8", "#b9e3b0", "#fdfbd4")
 _DENSITY_RAMP = ("#15201b", "#1d5c43", "#35a06a", "#9fdc9a", "#f6fdea")
 _SHADOW_RAMP = ("#14181f", "#2b3f7a", "#5b7fe0", "#b4c8ff", "#ffffff")
 _UNCERTAINTY_RAMP = ("#1a1423", "#63276b", "#c8445c", "#f7a04a", "#fff4c2")
-_BETWEEN_STRIPES = (52, 56, 64)
 _MOST_UNCERTAINTY_MM = 5
 _LEVELS = 64
 _FEWEST_PIXELS = 280
@@ -119,7 +118,7 @@ def _figure(title: str, values: np.ndarray, ramp: tuple[str, ...], top: float, u
     """Where a scan line is in several gaps, the first stands."""
     stops = np.array([[*bytes.fromhex(colour[1:]), 255] for colour in ramp]).T
     levels = np.column_stack([np.interp(np.linspace(0, len(ramp) - 1, _LEVELS), range(len(ramp)), at) for at in stops])
-    colours = [*levels, (*_BETWEEN_STRIPES, 255), *((*condition.colour, 255) for condition, _ in gaps)]
+    colours = [*levels, (*BETWEEN_STRIPES_COLOUR, 255), *((*condition.colour, 255) for condition, _ in gaps)]
     between_stripes = _LEVELS + 1
     level = 1 + np.rint((_LEVELS - 1) * (values / top).clip(0, 1))
     indices = np.select([lines for _, lines in gaps], range(between_stripes + 1, len(colours) + 1), level)

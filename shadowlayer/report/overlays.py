@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 import numpy as np
+from numpy.typing import ArrayLike
 from PIL import Image
 
 from shadowlayer.core.labels import FIBROGLANDULAR_COLOUR, HALF, Layer
@@ -15,27 +16,31 @@ from shadowlayer.resampling import resize_plane
 
 SHADOW_COLOUR = (70, 110, 255)
 PAINTED_OUT_COLOUR = (255, 255, 255)
+BETWEEN_STRIPES_COLOUR = (52, 56, 64)
 NO_TISSUE_COLOUR = (120, 80, 50)
 
 # Opacities out of 255, set by eye.
 _GLAND_OPACITY = 64
-_SHADOW_OPACITY = 90
+_SHADOW_OPACITY = 64
 _PAINT_OPACITY = 120
+_STRIPE_MM = 2.2
 
 PALETTES = {
     "gland": [(*FIBROGLANDULAR_COLOUR, _GLAND_OPACITY)],
     "shadow": [(*SHADOW_COLOUR, _SHADOW_OPACITY)],
     "paint": [
         (*colour, _PAINT_OPACITY)
-        for colour in (NO_TISSUE_COLOUR, *(layer.colour for layer in Layer), PAINTED_OUT_COLOUR)
+        for colour in (NO_TISSUE_COLOUR, *(layer.colour for layer in Layer), PAINTED_OUT_COLOUR, BETWEEN_STRIPES_COLOUR)
     ],
 }
 """For each overlay, the RGBA of its values from 1 up. 0 is clear."""
 
-_PAINTED_OUT = len(PALETTES["paint"])
+PAINTED_OUT_VALUE = len(PALETTES["paint"]) - 1
+"""In the overlay of paint, this value and the next stripe what is painted out. A plain tint would pass for tissue."""
+
 _VALUE_OF_CODE = np.where(LABEL_OF_CODE == AS_SOLVED, 0, LABEL_OF_CODE + 1)
 _VALUE_OF_CODE[FIBROGLANDULAR] = 0  # The overlay of the gland shows it.
-_VALUE_OF_CODE[EXCLUDED:] = _PAINTED_OUT
+_VALUE_OF_CODE[EXCLUDED:] = PAINTED_OUT_VALUE
 
 
 def volume_overlays(result: Result, coverage: Coverage) -> dict[str, np.ndarray]:
@@ -53,7 +58,7 @@ def volume_overlays(result: Result, coverage: Coverage) -> dict[str, np.ndarray]
     codes = _codes(result.corrections.paint.runs, scan.geometry.shape, scan.image.shape)
     edges = result.surfaces.edges_mm[:, :, None] / scan.row_mm
     transmission = _clear_under(coverage.wedge, result.transmission.values)
-    return _overlays(result, result.fibroglandular, transmission, edges, codes)
+    return _overlays(result, result.fibroglandular, transmission, edges, codes, scan.spacing_mm)
 
 
 def preview_overlays(
@@ -87,7 +92,8 @@ def preview_overlays(
     edges = edges_mm * (contact > 0.5) / contact.clip(0.5) * shape[0] / scan.extent_mm[1]
     probability = resize_plane(preview.plane_of(result.fibroglandular), shape)
     transmission = _clear_under(preview.line_of(coverage.wedge), preview.plane_of(result.transmission.values))
-    return _overlays(result, probability, resize_plane(transmission, shape), edges[:, None], codes)
+    spacing_mm = scan.extent_mm[[1, 0 if preview.sagittal else 2]] / shape
+    return _overlays(result, probability, resize_plane(transmission, shape), edges[:, None], codes, spacing_mm)
 
 
 def palette_image(values: np.ndarray, colours: Sequence[Sequence[int]]) -> Image.Image:
@@ -111,7 +117,12 @@ def _clear_under(wedge: np.ndarray, transmission: np.ndarray) -> np.ndarray:
 
 
 def _overlays(
-    result: Result, probability: np.ndarray, transmission: np.ndarray, edges: np.ndarray, codes: np.ndarray | None
+    result: Result,
+    probability: np.ndarray,
+    transmission: np.ndarray,
+    edges: np.ndarray,
+    codes: np.ndarray | None,
+    spacing_mm: ArrayLike,
 ) -> dict[str, np.ndarray]:
     """Depth is the last axis but one. `edges` is `Surfaces.edges_mm` in rows, with a length of 1 along it."""
     skin, parenchyma, muscle = np.rint(edges[:3]).astype(np.int16)
@@ -124,6 +135,8 @@ def _overlays(
     if codes is not None:
         overlays["gland"] = (overlays["gland"] & (codes == 0)) | (codes == FIBROGLANDULAR)
         overlays["paint"] = _VALUE_OF_CODE[codes]
+        painted_out = np.argwhere(codes >= EXCLUDED)
+        overlays["paint"][*painted_out[painted_out @ np.divide(spacing_mm, _STRIPE_MM) % 2 >= 1].T] += 1
     if result.measurements.density_percent is None:
         del overlays["gland"]
     return {name: values.view(np.uint8) for name, values in overlays.items() if values.any()}

@@ -12,7 +12,7 @@ from shadowlayer.report.overlays import PAINTED_OUT_COLOUR
 
 Colour = tuple[int, int, int]
 
-_SKIN_COLOUR = (255, 205, 175)
+_SKIN_COLOUR = (255, 165, 125)
 _EDGE_SHARE = 0.015  # How far inside a slice a line along its top or its bottom runs.
 _BOUNDARY_TITLES = ("fat / parenchyma", "parenchyma / muscle", "muscle / chest wall")
 
