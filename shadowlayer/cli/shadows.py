@@ -1,21 +1,27 @@
-"""The work of `shadows`: each input into a folder of its own."""
+"""The work of `shadows`: each input into a folder of its own, and a page that ranks them."""
 
+import os
+from collections.abc import Collection
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
 from shadowlayer.cli.batches import tell_found, tell_no_gpu, tell_outcome
-from shadowlayer.cli.console import progress_bar
+from shadowlayer.cli.console import progress_bar, say
 from shadowlayer.cohort.claims import Claim, Wish, claim_folders
 from shadowlayer.cohort.fingerprints import content_of
 from shadowlayer.cohort.outcomes import Outcome, attempt
-from shadowlayer.io.folders import locked
-from shadowlayer.io.records import Origin
+from shadowlayer.core.file_names import SHADOW_RANKING_FILE
+from shadowlayer.io.folders import folder_names, locked, survey
+from shadowlayer.io.records import Origin, Record
 from shadowlayer.io.shadow_folder import publish_shadows
+from shadowlayer.io.staging import staged
 from shadowlayer.networks import Networks
 from shadowlayer.progress import Progress
 from shadowlayer.readers.reader import parse_options, read
 from shadowlayer.readers.sources import find_scans
+from shadowlayer.report.shadows import RANKING_MARK, render_shadow_ranking
 from shadowlayer.shadows.estimate import check_method, estimate_shadows
 
 
@@ -63,10 +69,43 @@ def estimate_all_shadows(
         notes = tuple(flag.message for flag in shadows.flags)
         return Outcome(folder, f"{shadows.measurements.shadowed_percent:.1f}% in shadow", notes)
 
-    is_all_done = True
+    failed = []
     for number, claim in enumerate(claims, start=1):
         with progress_bar(f"Scan {number} of {len(claims)}") as progress:
             outcome = attempt(partial(work, claim, progress), claim)
         tell_outcome(claim.source, outcome)
-        is_all_done &= outcome.error is None
-    return is_all_done
+        if outcome.error:
+            failed.append(outcome.folder.name)
+    if page := _renew_ranking(output_dir, failed):
+        say(f"The scans are ranked in {page}")
+    return not failed
+
+
+def _renew_ranking(output_dir: Path, failed: Collection[str]) -> Path | None:
+    """Rank all of the folder's results, those of earlier runs too. A lone one needs no such page."""
+
+    def results() -> dict[str, Record]:
+        return {folder.name: record for folder, record in survey(output_dir).items() if record["command"] == "shadows"}
+
+    if not _is_ranking(_ranking_page(output_dir)) and not ((found := results()) and len({*found, *failed}) > 1):
+        return None
+    with locked(output_dir), staged(output_dir) as stage:
+        records = results()  # Another run may have added some before the lock was free.
+        current = {name: record for name, record in records.items() if not record.get("stale")}
+        page = _ranking_page(output_dir)
+        text = render_shadow_ranking(current, {*records, *failed} - set(current))
+        (stage / page.name).write_bytes(text.encode(errors="replace"))
+    return page
+
+
+def _ranking_page(output_dir: Path) -> Path:
+    """`shadows.html`, or where that is the user's own, `shadows-2.html` and so on."""
+    name = Path(SHADOW_RANKING_FILE)
+    pages = (output_dir / name.with_stem(stem) for stem in folder_names(name.stem))
+    return next(page for page in pages if not os.path.lexists(page) or _is_ranking(page))
+
+
+def _is_ranking(page: Path) -> bool:
+    with suppress(OSError):
+        return page.is_file() and not page.is_symlink() and RANKING_MARK.encode() in page.read_bytes()
+    return False

@@ -120,5 +120,5 @@ def _integrity(script: str) -> str:
     return f"sha256-{base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()}"
 
 
-def _figure(value: float | None, unit: str) -> str:
-    return "\N{EN DASH}" if value is None else f"{value:.1f}{unit}"
+def _figure(value: float | None, unit: str, decimals: int = 1) -> str:
+    return "\N{EN DASH}" if value is None else f"{value:.{decimals}f}{unit}"

@@ -7,6 +7,7 @@ import numpy as np
 from shadowlayer.shadows.frames import SCORE, TRANSMISSION
 
 _BLACK = 0.02  # A pixel this dark may lie outside the field of view. Set by eye.
+_LEAST_SPREAD = 0.01  # A frame whose greys have a lower standard deviation shows nothing. Set by eye.
 
 
 @dataclass(frozen=True)
@@ -17,11 +18,13 @@ class FrameShadow:
         frame: Its index, from 0.
         shadowed_percent: The share of the field of view that is in shadow.
         strength: The mean of 1 - transmission in those shadows, from 0 to 1; None without any.
+        is_empty: Whether it is blank, as when the probe is lifted. Its figures then mean nothing.
     """
 
     frame: int
     shadowed_percent: float
     strength: float | None
+    is_empty: bool = False
 
 
 @dataclass(frozen=True)
@@ -29,7 +32,7 @@ class ShadowMeasurements:
     """The shadows of a whole scan.
 
     Attributes:
-        shadowed_percent: As in `FrameShadow`, over all frames.
+        shadowed_percent: As in `FrameShadow`, over all frames that are not empty.
         strength: Likewise.
         frames: The figures of each frame.
     """
@@ -59,10 +62,10 @@ def measure_shadows(frames: np.ndarray, maps: np.ndarray) -> ShadowMeasurements:
         strength = round(float(loss / area), 3) if area else None
         return shadowed_percent, strength
 
-    each = tuple(
-        FrameShadow(index, *figures(*sums)) for index, sums in enumerate(zip(areas, losses, fields, strict=True))
-    )
-    return ShadowMeasurements(*figures(areas.sum(), losses.sum(), fields.sum()), each)
+    sums = np.column_stack([areas, losses, fields])
+    is_empty = frames.std(axis=(1, 2)) < _LEAST_SPREAD
+    each = tuple(FrameShadow(index, *figures(*row), bool(is_empty[index])) for index, row in enumerate(sums))
+    return ShadowMeasurements(*figures(*sums[~is_empty].sum(axis=0)), each)
 
 
 def _between_ends(seen: np.ndarray) -> np.ndarray:
