@@ -54,6 +54,7 @@ nav:
       - docs/review.md
       - docs/training.md
       - docs/usage.md
+      - docs/report.md
       - docs/shadows.md
       - docs/corrections.md
       - docs/bundle.md
