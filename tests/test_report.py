@@ -15,6 +15,8 @@ import shadowlayer
 from cohorts import parse
 from helpers import write_image
 from shadowlayer.core.labels import Layer
+from shadowlayer.corrections.paint import Paint
+from shadowlayer.io.identity import with_mask
 from shadowlayer.layers.coverage import coverage_of
 from shadowlayer.report import traces
 from shadowlayer.report.layers import render_report
@@ -152,6 +154,13 @@ def test_the_whole_volume_shows_the_paint(result, painted):
     assert (before["gland"][gland].all(), after["gland"][gland].all()) == (False, True)
     assert PALETTES["paint"][after["paint"][fat].max() - 1][:3] == Layer.FAT.colour
     assert (after["paint"][block((15, 30), (10, 100), (100, 120))] >= PAINTED_OUT_VALUE).all()
+
+
+def test_a_tables_mask_is_drawn_unless_a_person_painted_it_back_in(result):
+    masked = with_mask(result, Paint(np.array([(22, line, 40, 90, 1) for line in range(100, 120)], np.int32)))
+    restored = masked.painted(excluded=result.excluded_mask())
+    assert volume_overlays(masked, covered(masked))["paint"].max() >= PAINTED_OUT_VALUE
+    assert volume_overlays(restored, covered(restored)).keys() == {"gland", "shadow"}
 
 
 def test_maps_follow_the_paint_and_give_no_density_where_it_is_painted_out(result, painted):

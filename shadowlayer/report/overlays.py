@@ -7,7 +7,7 @@ from numpy.typing import ArrayLike
 from PIL import Image
 
 from shadowlayer.core.labels import FIBROGLANDULAR_COLOUR, HALF, Layer
-from shadowlayer.corrections.paint import AS_SOLVED, EXCLUDED, FIBROGLANDULAR, LABEL_OF_CODE
+from shadowlayer.corrections.paint import AS_SOLVED, EXCLUDED, FIBROGLANDULAR, LABEL_OF_CODE, TISSUE_BITS
 from shadowlayer.inference.previews import Preview
 from shadowlayer.inference.shadowing import DEEP_SHADOW
 from shadowlayer.layers.coverage import Coverage
@@ -144,6 +144,8 @@ def _overlays(
 
 def _codes(runs: np.ndarray, input_shape: tuple[int, ...], shape: tuple[int, ...]) -> np.ndarray | None:
     """Runs of paint on a coarser grid, or None without any. Each marks all that it touches, so no stroke is lost."""
+    shown_bits = TISSUE_BITS | EXCLUDED  # The others only say who painted.
+    runs = runs[runs[:, 4] & shown_bits > 0]
     if not len(runs):
         return None
     frame, line, first, stop, code = runs.astype(np.int64).T
@@ -154,5 +156,5 @@ def _codes(runs: np.ndarray, input_shape: tuple[int, ...], shape: tuple[int, ...
     codes = np.zeros(shape, np.uint8)
     for row in range(first.min(), stop.max()):
         here = (first <= row) & (row < stop)
-        codes[frame[here], row, line[here]] = code[here]
+        codes[frame[here], row, line[here]] = code[here] & shown_bits
     return codes
