@@ -357,7 +357,7 @@ class _Run:
             }
             result = with_stated_identity(saved, replace(self.scan.acquisition, **own), stated)
         origin = replace(self._origin(earlier), is_read_otherwise=is_read_otherwise)
-        result, origin = with_row(result, origin, job.row, redo=job.redo)
+        result, origin = with_row(result, origin, job.row, redo=job.redo, judged=self._judged_elsewhere())
         # 0.4.0 wrote a stale mark into the report too.
         was_marked_by_0_4 = (folder / "STALE.txt").exists()
         is_whole = job.has_all_files(folder, record)
@@ -389,14 +389,18 @@ class _Run:
         if is_work:
             self.notes.append("It was redone. The result that a person had worked on is in the folder's history.")
         result = with_stated_identity(result, result.scan.acquisition, origin.stated)
-        judged = "" if self.displaced and not new_verdict(row, self.displaced) else None
-        if record and new_verdict(row, record):
+        judged = self._judged_elsewhere()
+        if judged is None and record and new_verdict(row, record):
             with suppress(InputError):
                 judged = load_result(folder).digest
         result, origin = with_row(result, origin, row, redo=True, judged=judged, is_unseen=judged is None)
         self._publish(self.job, result, folder, origin)
         outcome = self.job.outcome(folder, read_record(folder), self.models)
         return replace(outcome, notes=(*outcome.notes, *self.notes))
+
+    def _judged_elsewhere(self) -> str | None:
+        """A digest that no result has, if the row's verdict was given on another image at this path."""
+        return "" if self.displaced and not new_verdict(self.job.row, self.displaced) else None
 
     def _publish(self, job: ParseJob, result: Result, folder: Path, origin: Origin, keep_edits: bool = False) -> None:
         self.progress("Saving", 1.0)

@@ -89,7 +89,7 @@ def save_result(
         if bool(result.corrections.paint.mask) != bool(origin.mask) or MASK_NOT_APPLIED in result.measurements.flags:
             origin = replace(origin, mask=_UNKNOWN_MASK)
         if earlier and not (nifti or dicom) and is_only_annotated(result, earlier) and has_its_files(folder, record):
-            publish_annotations(result, folder, origin, stale=record["stale"])
+            publish_annotations(result, folder, origin, stale=record.get("stale", False))
         else:
             publish_result(result, folder, origin, nifti=nifti, dicom=dicom)
 

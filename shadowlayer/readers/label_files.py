@@ -95,6 +95,9 @@ def on_grid(array: np.ndarray, file: LabelFile, grid: FileGrid) -> np.ndarray:
     edges = np.sort(to_scan[:3] @ [*([-0.5, n - 0.5] for n in own_size), [1, 1]]) + 0.5
     is_same_space = np.allclose(edges, np.c_[(0, 0, 0), size], atol=1)
     is_unplaced = any(set(each.spacing) == {1} and not any(each.origin) for each in (file.grid, grid))
+    # An Invenia's file states no position. 3D Slicer centres it, as our grid does, and other tools start it at 0.
+    is_centred = np.allclose(grid.affine[:3, 3], np.diag(grid.affine)[:3] * size * (-0.5, 0, -0.5))
+    is_unplaced |= is_centred and not any(file.grid.origin) and file.grid.direction == grid.direction
     if own_size == size and (np.allclose(to_scan, np.eye(4), atol=0.02) or (is_unplaced and not is_same_space)):
         return array.reshape(grid.size[::-1])
     is_inside = (edges[:, 0] > -1).all() and (edges[:, 1] < np.add(size, 1)).all()

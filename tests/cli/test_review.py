@@ -6,10 +6,12 @@ import numpy as np
 import pytest
 import SimpleITK as sitk
 
+import dicom_files as dicom
 import shadowlayer
-from cohorts import correct, parse, record_in
+from cohorts import correct, parse, record_in, rows_in
 from helpers import read_array, write_image
 from shadowlayer.cohort import jobs
+from shadowlayer.readers.label_files import read_regions
 
 
 @pytest.fixture
@@ -88,6 +90,14 @@ def test_an_acceptance_does_not_pass_on_to_another_image_at_that_path(run, first
     run(verdict="accepted")
     (new,) = set(out.glob("*/result.npz")) - before
     assert (verdict_in(first)[0], verdict_in(new.parent)[0]) == ("accepted", None)
+
+
+def test_an_acceptance_does_not_pass_on_when_two_scans_are_swapped(run, study, out):
+    run(verdict="accepted")
+    for old, new in (("P1", "P0"), ("P2", "P1"), ("P0", "P2")):
+        (study / old).rename(study / new)
+    run(verdict="accepted")
+    assert verdict_in(out / rows_in(out)["P1/scan"]["result"])[0] is None
 
 
 def test_a_rejection_outlasts_new_figures_until_its_cell_is_emptied(run, first, other_model, monkeypatch):
@@ -188,3 +198,23 @@ def test_a_wrong_mask_is_refused_with_the_cause(fault, run, study, mask, phantom
     reason = {"scan": "mass.nrrd is no mask", "missing": "line 2: `exclude` names a mask"}
     output = run(exclude="yes" if fault == "missing" else MASK, status=1)
     assert reason.get(fault, "does not lie where its scan (180 x 210) does") in output
+
+
+def test_a_mask_that_itk_made_of_an_invenias_file_lies_on_it(phantom, tmp_path):
+    file = dicom.save(dicom.invenia(phantom.scan), tmp_path / "scan.dcm")
+    sitk.WriteImage(sitk.ReadImage(str(file)) > 200, str(tmp_path / "mask.nii.gz"))
+    (regions,) = read_regions(tmp_path / "mask.nii.gz", shadowlayer.read(file).geometry.grid)
+    assert np.array_equal(regions, phantom.scan.voxels > 200)
+
+
+def test_a_verdict_holds_a_result_of_0_4_as_it_is(released):
+    folder = released / "cohort/b"
+    seen = record_in(folder)
+    labels = (folder / "layers.seg.nrrd").read_bytes()
+    header, *rows = (released / "scans.csv").read_text().splitlines()
+    (released / "scans.csv").write_text("\n".join([f"{header},verdict", *(f"{row},accepted" for row in rows)]))
+    for _ in range(2):
+        parse(released / "scans", "-o", folder.parent, "--table", released / "scans.csv")
+    assert verdict_in(folder)[0] == "accepted"
+    assert all(record_in(folder)[key] == seen[key] for key in ("density_percent", "model"))
+    assert (folder / "layers.seg.nrrd").read_bytes() == labels

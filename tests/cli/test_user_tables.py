@@ -4,6 +4,7 @@ import pytest
 
 from shadowlayer.cohort.manifest import Manifest, ManifestEntry
 from shadowlayer.errors import InputError
+from shadowlayer.layers.annotations import Verdict
 
 ROW = "Müller/a.png,Zoë,left,0.08"
 EXPECTED = {"Müller/a": ManifestEntry((0.08,), {"subject_key": "Zoë", "side": "left"})}
@@ -34,6 +35,7 @@ def test_a_table_gives_the_same_however_it_was_saved(text, tmp_path):
         ("name,patient\na,1".encode("utf-16"), "must be a CSV file in UTF-8"),
         (b"name,patient,patient\na,1,2", "'patient' is there twice"),
         (b"name,study,visit\na,trial,2", "both 'study' and 'visit' give the study"),
+        (b"name,verdict\na,not accepted", "line 2: a verdict is accepted, rejected or empty"),
         (b"name,patient\na,P1\nb,p1", "line 3: 'p1' and 'P1' may be one patient"),
     ],
 )
@@ -41,3 +43,22 @@ def test_an_ambiguous_table_is_refused_with_the_cause(content, reason, tmp_path)
     (tmp_path / "scans.csv").write_bytes(content)
     with pytest.raises(InputError, match=reason):
         Manifest(tmp_path / "scans.csv")
+
+
+@pytest.mark.parametrize(
+    ("text", "verdict", "columns"),
+    [
+        (
+            "Name;Verdict;Reviewer;Reason;Age\na; REJECT. ;Zoë;moved, twice;51",
+            ("rejected", "Zoë", "moved, twice"),
+            {"age": "51"},
+        ),
+        ("name,QC verdict,reader,reason\na,OK,n/a,-", ("accepted", None, None), {}),
+        ("name,verdict,reader\na,pending,R1", (None, None, None), {}),
+        ("name,reason,reader1,reader2\na,screening,B,C", None, {"reason": "screening", "reader1": "B", "reader2": "C"}),
+    ],
+)
+def test_a_verdict_is_read_as_people_type_it(text, verdict, columns, tmp_path):
+    (tmp_path / "scans.csv").write_bytes(text.encode())
+    entry = Manifest(tmp_path / "scans.csv").entries["a"]
+    assert (entry.verdict, entry.columns) == (verdict and Verdict(*verdict), columns)
