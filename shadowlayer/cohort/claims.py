@@ -38,6 +38,7 @@ class Claim:
         found_place: The place that the folder's result had when the run began; None if there was no result.
         is_same: Whether that result was made from these very bytes.
         superseded: Another folder, whose result was made from what lay at this path before.
+        displaced: The same, even if that image has moved to the path of another input, and so keeps its result.
         strays: Results that may be of this image, though not of its bytes, each with its place.
     """
 
@@ -50,6 +51,7 @@ class Claim:
     found_place: str | None = None
     is_same: bool = False
     superseded: Path | None = None
+    displaced: Path | None = None
     strays: Mapping[Path, str] = field(default_factory=dict)
 
     def owns(self, record: Record) -> bool:
@@ -137,6 +139,7 @@ class Claim:
             source=self.source.absolute(),
             folder=self.folder.absolute(),
             superseded=self.superseded and self.superseded.absolute(),
+            displaced=self.displaced and self.displaced.absolute(),
             strays={folder.absolute(): place for folder, place in self.strays.items()},
         )
 
@@ -216,6 +219,8 @@ def claim_folders(wishes: Mapping[Source, Wish], output_dir: Path, *, command: s
     namesakes = Counter(source.name.casefold() for source in wishes)
 
     def settled(source: Source, claim: Claim) -> Claim:
+        if source in at_place and at_place[source] is not same.get(source):
+            claim = replace(claim, displaced=at_place[source].folder)
         if result := same.get(source):
             superseded = changed[source].folder if source in changed else None
             return replace(

@@ -16,7 +16,7 @@ from shadowlayer.cohort.claims import Claim
 from shadowlayer.cohort.index import renew_cohort
 from shadowlayer.cohort.manifest import ManifestEntry
 from shadowlayer.cohort.outcomes import Outcome, attempt
-from shadowlayer.cohort.row_changes import has_new_mask, new_verdict, with_row
+from shadowlayer.cohort.row_changes import has_new_mask, new_verdict, was_given, with_row
 from shadowlayer.core.file_names import RESULT_FILE
 from shadowlayer.core.geometry import Geometry
 from shadowlayer.core.scan import Scan
@@ -241,8 +241,6 @@ class _Run:
         self.progress = progress
         self.notes: list[str] = []
         self.is_table_outdated = False
-        # The record of another image that lay at this path, and so had this row of the user's table.
-        self.displaced = read_record(job.claim.superseded) if job.claim.superseded else {}
 
     @cached_property
     def scan(self) -> Scan:
@@ -294,7 +292,6 @@ class _Run:
                     if is_same or not holds_work(folder, record):
                         self.is_table_outdated = bool(record) and not record.get("stale")
                         return self._replaced(folder, record if is_same else {}, result)
-                    self.displaced = record
                     self.claim.let_go(folder)
                     self.notes.append(
                         f"Another image had this path before. A person's work on it stays in the folder {folder.name}."
@@ -357,7 +354,7 @@ class _Run:
             }
             result = with_stated_identity(saved, replace(self.scan.acquisition, **own), stated)
         origin = replace(self._origin(earlier), is_read_otherwise=is_read_otherwise)
-        result, origin = with_row(result, origin, job.row, redo=job.redo, judged=self._judged_elsewhere())
+        result, origin = with_row(result, origin, job.row, redo=job.redo, judged=self._judged_elsewhere(folder))
         # 0.4.0 wrote a stale mark into the report too.
         was_marked_by_0_4 = (folder / "STALE.txt").exists()
         is_whole = job.has_all_files(folder, record)
@@ -389,7 +386,7 @@ class _Run:
         if is_work:
             self.notes.append("It was redone. The result that a person had worked on is in the folder's history.")
         result = with_stated_identity(result, result.scan.acquisition, origin.stated)
-        judged = self._judged_elsewhere()
+        judged = self._judged_elsewhere(folder)
         if judged is None and record and new_verdict(row, record):
             with suppress(InputError):
                 judged = load_result(folder).digest
@@ -398,9 +395,10 @@ class _Run:
         outcome = self.job.outcome(folder, read_record(folder), self.models)
         return replace(outcome, notes=(*outcome.notes, *self.notes))
 
-    def _judged_elsewhere(self) -> str | None:
+    def _judged_elsewhere(self, folder: Path) -> str | None:
         """A digest that no result has, if the row's verdict was given on another image at this path."""
-        return "" if self.displaced and not new_verdict(self.job.row, self.displaced) else None
+        displaced = self.claim.displaced
+        return "" if displaced and displaced != folder and was_given(self.job.row, read_record(displaced)) else None
 
     def _publish(self, job: ParseJob, result: Result, folder: Path, origin: Origin, keep_edits: bool = False) -> None:
         self.progress("Saving", 1.0)

@@ -24,7 +24,20 @@ def new_verdict(row: ManifestEntry | None, record: Record) -> Verdict | None:
     Returns:
         The row's verdict, if the result has not taken that yet.
     """
-    return _if_new(row, Annotations(tuple(Verdict(**entries) for entries in record.get("verdicts", ()))))
+    return _if_new(row, Annotations(_verdicts_in(record)))
+
+
+def was_given(row: ManifestEntry | None, record: Record) -> bool:
+    """Tell whether a result has ever taken a row's verdict.
+
+    Args:
+        row: Any row; None without a table.
+        record: That of the result.
+
+    Returns:
+        Whether a table gave it the same verdict, reader and reason.
+    """
+    return any(row and row.verdict == verdict for verdict in _verdicts_in(record) if verdict.source == "table")
 
 
 def has_new_mask(row: ManifestEntry | None, origin: Origin) -> bool:
@@ -75,6 +88,10 @@ def with_row(
         verdict = replace(verdict, figures=result.digest if judged is None else judged, is_unseen=is_unseen)
         result = result.with_annotations(result.annotations.with_verdict(verdict))
     return result, origin
+
+
+def _verdicts_in(record: Record) -> tuple[Verdict, ...]:
+    return tuple(Verdict(**entries) for entries in record.get("verdicts", ()))
 
 
 def _if_new(row: ManifestEntry | None, annotations: Annotations) -> Verdict | None:
