@@ -74,6 +74,7 @@ nav:
       - docs/api/shadowlayer.md
       - docs/api/tools.md
       - docs/api/viewer.md
+      - docs/api/training.md
       - docs/api/shadowlayer_monai.md
   - Project:
       - CONTRIBUTING.md

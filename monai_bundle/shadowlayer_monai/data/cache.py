@@ -11,7 +11,7 @@ import numpy as np
 
 from shadowlayer import __version__
 from shadowlayer.errors import OutputError
-from shadowlayer.io.staging import staged
+from shadowlayer.training_api import staged
 from shadowlayer_monai.data.cases import Case
 
 _FORMAT_VERSION = 4

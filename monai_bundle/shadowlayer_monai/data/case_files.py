@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from shadowlayer.cohort.user_tables import CaseMetadata
+from shadowlayer.training_api import CaseMetadata
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from shadowlayer.core.geometry import Triple
+from shadowlayer.training_api import Triple
 
 UNKNOWN_GLAND = 255
 """In `Case.fibroglandular`, whose other values are shares from 0 to 254."""

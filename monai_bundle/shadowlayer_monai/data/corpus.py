@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from shadowlayer.errors import InputError, Option, OptionError
-from shadowlayer.readers.reader import parse_options
+from shadowlayer.training_api import parse_options
 from shadowlayer_monai.data.case_files import CaseFiles
 from shadowlayer_monai.data.cases import Case
 from shadowlayer_monai.data.datasets import list_labelled

@@ -7,10 +7,8 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from shadowlayer.cohort.user_tables import CaseMetadata
-from shadowlayer.core.file_names import RESULT_FILE, SCAN_FILE
 from shadowlayer.errors import InputError
-from shadowlayer.readers.names import scan_name
+from shadowlayer.training_api import RESULT_FILE, SCAN_FILE, CaseMetadata, scan_name
 from shadowlayer_monai.data.case_files import CaseFiles
 from shadowlayer_monai.data.layouts import paired_cases
 

@@ -6,12 +6,17 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from shadowlayer.cohort.user_tables import facts_of
-from shadowlayer.core.file_names import CASE_FILE, LAYERS_FILE, RESULT_FILE, SCAN_FILE
 from shadowlayer.errors import InputError
-from shadowlayer.io.result_file import load_scan
-from shadowlayer.readers.formats import decode
-from shadowlayer.readers.names import is_dicom
+from shadowlayer.training_api import (
+    CASE_FILE,
+    LAYERS_FILE,
+    RESULT_FILE,
+    SCAN_FILE,
+    decode,
+    facts_of,
+    is_dicom,
+    load_scan,
+)
 from shadowlayer_monai.data.case_files import CaseFiles
 from shadowlayer_monai.data.datalists import listed_cases
 from shadowlayer_monai.data.layouts import LAYOUTS, cases_in

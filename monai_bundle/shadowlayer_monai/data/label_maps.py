@@ -6,11 +6,8 @@ from pathlib import Path
 
 import numpy as np
 
-from shadowlayer.core.geometry import FileGrid
-from shadowlayer.core.labels import Layer
 from shadowlayer.errors import InputError
-from shadowlayer.inference.signature import FIBROGLANDULAR
-from shadowlayer.readers.label_files import LabelFile, on_grid, read_label_file
+from shadowlayer.training_api import FIBROGLANDULAR, FileGrid, LabelFile, Layer, on_grid, read_label_file
 
 # What a segment or a datalist may call each class. Those under 0 are left out.
 _NAMES = {

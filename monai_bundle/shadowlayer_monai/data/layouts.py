@@ -4,12 +4,20 @@ import re
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from shadowlayer.core.file_names import EXCLUDED_FILE, FIBROGLANDULAR_FILE, LAYERS_FILE, RESULT_FILE, SCAN_FILE
 from shadowlayer.errors import InputError
-from shadowlayer.io.records import read_record
-from shadowlayer.io.result_file import holds_corrections
-from shadowlayer.layers.annotations import REJECTED
-from shadowlayer.readers.names import image_suffix, scan_name, scans_in
+from shadowlayer.training_api import (
+    EXCLUDED_FILE,
+    FIBROGLANDULAR_FILE,
+    LAYERS_FILE,
+    REJECTED,
+    RESULT_FILE,
+    SCAN_FILE,
+    holds_corrections,
+    image_suffix,
+    read_record,
+    scan_name,
+    scans_in,
+)
 from shadowlayer_monai.data.case_files import CaseFiles
 
 LAYOUTS = (

@@ -3,8 +3,8 @@
 import numpy as np
 from scipy import ndimage
 
-from shadowlayer.core.labels import Layer
 from shadowlayer.errors import InputError
+from shadowlayer.training_api import Layer
 
 UNLABELLED = len(Layer) + 1
 """In a map of layers, where nobody has said what there is."""

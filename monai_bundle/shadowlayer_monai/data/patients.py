@@ -3,8 +3,8 @@
 import zlib
 from collections.abc import Sequence
 
-from shadowlayer.cohort.user_tables import some_of
 from shadowlayer.errors import InputError, Option, OptionError
+from shadowlayer.training_api import some_of
 from shadowlayer_monai.data.case_files import CaseFiles
 
 LEAVE_ONE_OUT = "loo"

@@ -10,8 +10,8 @@ import numpy as np
 from PIL import Image
 
 from shadowlayer.phantom import make_phantom
-from shadowlayer.readers.padding import drawn_share
 from shadowlayer.resampling import resize_plane
+from shadowlayer.training_api import drawn_share
 from shadowlayer_monai.data.screening_negatives import not_ultrasound, other_ultrasound, rearranged
 
 WHOLE_BREAST_PIXEL_MM = (0.21, 0.5)

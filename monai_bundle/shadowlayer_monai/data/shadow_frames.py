@@ -10,13 +10,10 @@ from typing import Any
 
 import numpy as np
 
-from shadowlayer import Networks, estimate_shadows, read
-from shadowlayer.core.scan import Scan
+from shadowlayer import Networks, Scan, estimate_shadows, read
 from shadowlayer.errors import InputError, naming
-from shadowlayer.readers.formats import decode
-from shadowlayer.readers.names import scan_name, scans_in
 from shadowlayer.resampling import resize_plane
-from shadowlayer.shadows.frames import unit_frames
+from shadowlayer.training_api import decode, scan_name, scans_in, unit_frames
 from shadowlayer_monai.data.case_files import CaseFiles
 from shadowlayer_monai.data.corpus import Folders, list_traced_sets
 from shadowlayer_monai.data.datasets import list_labelled, with_own_metadata, with_table

@@ -6,10 +6,10 @@ from pathlib import Path
 
 import numpy as np
 
-from shadowlayer.core.scan import Scan
-from shadowlayer.inference.grid import prepare
+from shadowlayer import Scan
 from shadowlayer.phantom import make_phantom
 from shadowlayer.resampling import resize_plane
+from shadowlayer.training_api import prepare
 from shadowlayer_monai.data.cache import cached
 from shadowlayer_monai.data.cases import LINE_MAPS, UNKNOWN_GLAND, Case
 

@@ -8,13 +8,10 @@ from typing import Any
 import numpy as np
 from scipy import ndimage
 
-from shadowlayer import read
-from shadowlayer.cohort.user_tables import CaseMetadata, read_rows
-from shadowlayer.core.scan import Scan
+from shadowlayer import Scan, read
 from shadowlayer.errors import InputError, naming
-from shadowlayer.inference.grid import prepare
-from shadowlayer.readers.formats import decode
 from shadowlayer.resampling import resize_plane
+from shadowlayer.training_api import CaseMetadata, decode, prepare, read_rows
 from shadowlayer_monai.data.cases import UNKNOWN_GLAND, Case
 from shadowlayer_monai.data.label_files import fill_polygons
 

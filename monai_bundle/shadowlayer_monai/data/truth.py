@@ -5,11 +5,9 @@ from pathlib import Path
 
 import numpy as np
 
-from shadowlayer import load_result, read
-from shadowlayer.core.file_names import RESULT_FILE, SCAN_FILE
-from shadowlayer.core.labels import BOUNDARIES, Layer
-from shadowlayer.core.scan import Scan
+from shadowlayer import Scan, load_result, read
 from shadowlayer.errors import InputError
+from shadowlayer.training_api import BOUNDARIES, RESULT_FILE, SCAN_FILE, Layer
 from shadowlayer_monai.data.case_files import CaseFiles
 from shadowlayer_monai.data.label_maps import read_layers, read_mask
 from shadowlayer_monai.data.partial_labels import UNLABELLED as UNLABELLED

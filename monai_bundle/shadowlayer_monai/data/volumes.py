@@ -4,11 +4,10 @@ from pathlib import Path
 
 import numpy as np
 
+from shadowlayer import Networks
 from shadowlayer.errors import naming
-from shadowlayer.inference.grid import prepare
-from shadowlayer.inference.views import read_views
-from shadowlayer.networks import Networks
 from shadowlayer.resampling import resize_plane, resize_volume
+from shadowlayer.training_api import prepare, read_views
 from shadowlayer_monai.data.cache import CachedCase, cached
 from shadowlayer_monai.data.case_files import CaseFiles
 from shadowlayer_monai.data.cases import UNKNOWN_GLAND, Case

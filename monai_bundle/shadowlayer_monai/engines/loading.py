@@ -14,7 +14,7 @@ from monai.transforms import Compose, Randomizable, Transform
 from torch import Tensor
 from torch.utils.data import DataLoader, Dataset
 
-from shadowlayer.cpus import usable_cpus
+from shadowlayer.training_api import usable_cpus
 
 _MAX_WORKERS = 8  # Set by eye.
 

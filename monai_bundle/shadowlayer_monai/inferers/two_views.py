@@ -10,9 +10,7 @@ import torch
 from monai.inferers import Inferer
 from torch import Tensor
 
-from shadowlayer.inference.signature import Predict
-from shadowlayer.inference.views import View, read_views
-from shadowlayer.networks import NETWORK_THREADS
+from shadowlayer.training_api import NETWORK_THREADS, Predict, View, read_views
 
 _THREADS_LOCK = threading.Lock()
 

@@ -4,7 +4,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from shadowlayer.readers.screening_network import BREAST, COLUMNS, INVERTED, PROBE_EDGE, ROWS, SKIN
+from shadowlayer.training_api import BREAST, COLUMNS, INVERTED, PROBE_EDGE, ROWS, SKIN
 
 
 class ScreeningLoss(nn.Module):

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from shadowlayer.io.staging import staged
+from shadowlayer.training_api import staged
 from shadowlayer_monai.metrics.scoring import columns_of, mean_scores
 
 SCORES_FILE = "scores.json"

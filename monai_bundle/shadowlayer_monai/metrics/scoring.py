@@ -5,10 +5,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from shadowlayer.core.geometry import Geometry
-from shadowlayer.core.labels import Layer
-from shadowlayer.layers.measurements import density_of_label_maps
-from shadowlayer.layers.result import Result
+from shadowlayer import Result
+from shadowlayer.training_api import Geometry, Layer, density_of_label_maps
 from shadowlayer_monai.data.label_files import fill_polygons
 from shadowlayer_monai.data.tracings import Tracing
 from shadowlayer_monai.data.truth import UNLABELLED, boundaries_of

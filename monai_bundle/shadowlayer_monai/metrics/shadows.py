@@ -10,7 +10,7 @@ import numpy as np
 from ignite.metrics import Metric
 from typing_extensions import override
 
-from shadowlayer.shadows.frames import SCORE, centred_score
+from shadowlayer.training_api import SCORE, centred_score
 from shadowlayer_monai.networks.shadows import ShadowNetwork
 
 _STEPS = 1000  # Of the threshold, between 0 and 1.

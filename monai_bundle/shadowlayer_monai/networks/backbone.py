@@ -6,7 +6,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from shadowlayer.inference.grid import SLICE_SIZE
+from shadowlayer.training_api import SLICE_SIZE
 
 DECODER_WIDTHS = (96, 64, 32, 16)
 """The channels of the decoder's stages, from coarse to fine."""

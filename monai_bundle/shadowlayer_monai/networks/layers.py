@@ -4,7 +4,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from shadowlayer.core.labels import BOUNDARIES
+from shadowlayer.training_api import BOUNDARIES
 from shadowlayer_monai.networks.backbone import DECODER_WIDTHS, ResNetEncoder, ResNetUNet, conv_block
 
 

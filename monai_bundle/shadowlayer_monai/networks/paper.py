@@ -7,9 +7,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from shadowlayer.core.labels import Layer
 from shadowlayer.errors import OptionError
-from shadowlayer.inference.grid import SLICE_SIZE
+from shadowlayer.training_api import SLICE_SIZE, Layer
 from shadowlayer_monai.networks.paper_blocks import (
     ScoreDecoder,
     SideNetworks,

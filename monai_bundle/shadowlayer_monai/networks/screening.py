@@ -6,7 +6,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from shadowlayer.readers.screening_network import BREAST, INPUT_SIZE
+from shadowlayer.training_api import BREAST, INPUT_SIZE
 from shadowlayer_monai.networks.backbone import conv_block
 from shadowlayer_monai.networks.pretrained import published_weights
 

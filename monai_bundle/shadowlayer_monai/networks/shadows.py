@@ -9,7 +9,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 from typing_extensions import override
 
-from shadowlayer.shadows.frames import centred_score
+from shadowlayer.training_api import centred_score
 from shadowlayer_monai.networks.backbone import DECODER_WIDTHS, ResNetUNet
 
 

@@ -3,9 +3,8 @@
 import numpy as np
 from scipy import ndimage
 
-from shadowlayer.inference.grid import TISSUE_GREY
-from shadowlayer.phantom.noise import smoothstep
 from shadowlayer.resampling import resize_plane
+from shadowlayer.training_api import TISSUE_GREY, smoothstep
 from shadowlayer_monai.transforms.slices import RandSliceTransform, Slice, filled
 
 

@@ -3,8 +3,7 @@
 import numpy as np
 from scipy import ndimage
 
-from shadowlayer.inference.grid import ROW_MM
-from shadowlayer.phantom.noise import smoothstep
+from shadowlayer.training_api import ROW_MM, smoothstep
 from shadowlayer_monai.transforms.slices import RandSliceTransform, Slice
 
 _FADE_ROWS = 8

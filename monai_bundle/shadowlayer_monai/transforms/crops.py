@@ -4,8 +4,7 @@ import numpy as np
 from monai.config import KeysCollection
 from monai.transforms import MapTransform, Randomizable
 
-from shadowlayer.core.labels import BOUNDARIES
-from shadowlayer.inference.grid import COLUMN_MM, ROW_MM, SLICE_SIZE
+from shadowlayer.training_api import BOUNDARIES, COLUMN_MM, ROW_MM, SLICE_SIZE
 from shadowlayer_monai.data.cases import UNKNOWN_GLAND, Case
 from shadowlayer_monai.transforms.slices import Item, Slice, sample_plane
 

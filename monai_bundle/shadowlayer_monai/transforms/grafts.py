@@ -8,8 +8,7 @@ import numpy as np
 from monai.config import KeysCollection
 from scipy import ndimage
 
-from shadowlayer.inference.grid import ROW_MM
-from shadowlayer.phantom.noise import smoothstep
+from shadowlayer.training_api import ROW_MM, smoothstep
 from shadowlayer_monai.data.cases import Case
 from shadowlayer_monai.transforms.anatomy import gland_disc
 from shadowlayer_monai.transforms.crops import boundaries_at, cut, random_lines

@@ -10,7 +10,7 @@ from monai.config import KeysCollection
 from monai.transforms import Compose, MapTransform, Randomizable
 
 from shadowlayer.errors import InputError, Option, OptionError
-from shadowlayer.inference.grid import SLICE_SIZE
+from shadowlayer.training_api import SLICE_SIZE
 from shadowlayer_monai.data.cases import Case
 from shadowlayer_monai.transforms.slices import Item, Slice
 

@@ -14,11 +14,7 @@ from monai.transforms import Transform
 from shadowlayer import read
 from shadowlayer.bundle import SHADOWS, ModelIdentity, identify
 from shadowlayer.errors import naming
-from shadowlayer.inference.grid import prepare
-from shadowlayer.inference.shadowing import estimate_transmission
-from shadowlayer.inference.signature import FIBROGLANDULAR
-from shadowlayer.layers.parser import assemble
-from shadowlayer.screening.screen import screened
+from shadowlayer.training_api import FIBROGLANDULAR, assemble, estimate_transmission, prepare, screened
 from shadowlayer_monai.data.case_files import CaseFiles
 from shadowlayer_monai.data.tracings import Tracing
 from shadowlayer_monai.data.truth import read_truth

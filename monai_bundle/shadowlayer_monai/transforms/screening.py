@@ -13,8 +13,8 @@ from typing import Any
 import numpy as np
 from monai.transforms import MapTransform, Randomizable
 
-from shadowlayer.readers import screening_network as signature
 from shadowlayer.resampling import resize_plane
+from shadowlayer.training_api import screening_network as signature
 from shadowlayer_monai.data.screening import SourceImage
 
 Sample = dict[str, Any]

@@ -10,7 +10,7 @@ from torch import Tensor
 from torch.nn import functional
 from typing_extensions import override
 
-from shadowlayer.shadows.frames import FRAME_SIZE
+from shadowlayer.training_api import FRAME_SIZE
 from shadowlayer_monai.transforms.shadow_batches import Batch, BatchRandom, RandBatchTransform, local_mean
 
 _COARSE_SCAN_LINES = 48  # About as many as a hand-held image has on the working grid.

@@ -12,7 +12,7 @@ from torch import Tensor
 from torch.nn import functional
 from typing_extensions import override
 
-from shadowlayer.shadows.frames import FRAME_SIZE
+from shadowlayer.training_api import FRAME_SIZE
 
 Batch = dict[Hashable, Any]
 """Its maps are (batch, 1, height, width), from 0 to 1. `labelled` is (batch,)."""

@@ -8,7 +8,7 @@ import torch
 from monai.transforms import MapTransform, Randomizable
 
 from shadowlayer.resampling import resize_plane
-from shadowlayer.shadows.frames import FRAME_SIZE
+from shadowlayer.training_api import FRAME_SIZE
 from shadowlayer_monai.data.shadow_frames import Frame
 from shadowlayer_monai.transforms.shadow_synthesis import RandSyntheticShadowd
 

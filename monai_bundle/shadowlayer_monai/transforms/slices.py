@@ -10,8 +10,8 @@ from monai.config import KeysCollection
 from monai.transforms import MapTransform, RandomizableTransform
 from torch.nn import functional
 
-from shadowlayer.core.labels import BOUNDARIES
 from shadowlayer.resampling import resize_plane
+from shadowlayer.training_api import BOUNDARIES
 
 Item = dict[Hashable, Any]
 

@@ -19,10 +19,7 @@ from torch import nn
 from shadowlayer import __version__
 from shadowlayer.bundle import LAYERS, METADATA_FILE, SHADOWS, ModelKind, read_metadata, shipped_bundle
 from shadowlayer.errors import OutputError
-from shadowlayer.inference.grid import SLICE_SIZE
-from shadowlayer.inference.signature import SIZE_MULTIPLE
-from shadowlayer.io.staging import staged
-from shadowlayer.shadows.frames import FRAME_SIZE
+from shadowlayer.training_api import FRAME_SIZE, SIZE_MULTIPLE, SLICE_SIZE, staged
 from shadowlayer_monai.networks.records import FORMAT_VERSION, network_in, record_of, with_weights
 
 COPIED = ("configs", "docs", "recipe", "LICENSE")

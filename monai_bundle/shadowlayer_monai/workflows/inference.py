@@ -5,10 +5,8 @@ import gc
 from pathlib import Path
 from typing import Any
 
-from shadowlayer.cohort.runs import Run
 from shadowlayer.errors import InputError
-from shadowlayer.readers.reader import count_given_steps
-from shadowlayer.readers.sources import find_scans
+from shadowlayer.training_api import Run, count_given_steps, find_scans
 from shadowlayer_monai.engines.evaluator import ScanEvaluator
 
 

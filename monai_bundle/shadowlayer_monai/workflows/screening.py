@@ -6,7 +6,7 @@ from pathlib import Path
 import torch
 
 from shadowlayer.bundle import SCREENING
-from shadowlayer.io.staging import staged
+from shadowlayer.training_api import staged
 from shadowlayer_monai.networks.records import record_of, with_weights
 from shadowlayer_monai.networks.screening import ScreeningNet
 from shadowlayer_monai.workflows.export import export_onnx

@@ -12,7 +12,7 @@ from monai.bundle import ConfigWorkflow
 
 from shadowlayer.bundle import SHADOWS, shipped_bundle
 from shadowlayer.errors import OptionError
-from shadowlayer.io.staging import staged
+from shadowlayer.training_api import staged
 from shadowlayer_monai.data.shadow_frames import list_images
 from shadowlayer_monai.engines.checkpoints import CHECKPOINTS
 from shadowlayer_monai.metrics.score_files import SCORES_FILE
