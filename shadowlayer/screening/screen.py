@@ -23,6 +23,8 @@ _LEAST_SKIN = 0.1
 _WHOLE_BREAST_WIDTH_MM = 100.0
 _WHOLE_BREAST_ASPECT = 2.2
 _LEAST_BREAST_IF_WHOLE = 0.15
+_LEAST_SKIN_IF_WHOLE = 0.5
+"""Windows without contact seem to show skin. Uncut slices, real and simulated, all got 0.98 or more."""
 
 _CROPPED = Flag("cropped", "A border, a banner or the menus of a screen lay around the tissue, and were cut away.")
 _INVERTED = Flag("inverted", "The image showed strong echoes dark, so its grey was inverted.")
@@ -62,11 +64,13 @@ def screened(scan: Scan) -> Scan:
         seen = _appearance(mended)
     if scan.top_is_assumed and seen.upright < 1 - _SURE_ENOUGH_TO_MEND:
         mended, seen = _upright(mended, seen)
-    if seen.breast < _least_breast(mended):
+    is_whole = _has_whole_breast_extent(mended)
+    if seen.breast < (_LEAST_BREAST_IF_WHOLE if is_whole else _LEAST_BREAST):
         # Which way is up, and which grey is right, is known only of breasts.
         acquisition = replace(scan.acquisition, not_breast=scan.acquisition.not_breast or _NOT_BREAST)
         return replace(scan, acquisition=acquisition)
-    return _flagged(mended, _NO_SKIN) if seen.skin < _LEAST_SKIN else mended
+    has_skin = seen.skin >= (_LEAST_SKIN_IF_WHOLE if is_whole else _LEAST_SKIN)
+    return mended if has_skin else _flagged(mended, _NO_SKIN)
 
 
 def screen_blanked(scan: Scan) -> Scan:
@@ -108,11 +112,10 @@ def _appearance(scan: Scan) -> Appearance:
     return appearance_of(sampled_frames(scan.voxels), scan.spacing_mm[1:])
 
 
-def _least_breast(scan: Scan) -> float:
+def _has_whole_breast_extent(scan: Scan) -> bool:
     assert scan.spacing_mm is not None
     _, depth_mm, width_mm = np.multiply(scan.voxels.shape, scan.spacing_mm)
-    is_wide = width_mm > max(_WHOLE_BREAST_WIDTH_MM, _WHOLE_BREAST_ASPECT * depth_mm)
-    return _LEAST_BREAST_IF_WHOLE if is_wide else _LEAST_BREAST
+    return width_mm > max(_WHOLE_BREAST_WIDTH_MM, _WHOLE_BREAST_ASPECT * depth_mm)
 
 
 def _flagged(scan: Scan, flag: Flag) -> Scan:

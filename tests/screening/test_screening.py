@@ -88,7 +88,7 @@ def test_gel_stays_and_turns_nothing(gel_mm, grey):
     assert_passes_unchanged(showing(scan, np.concatenate([gel, scan.voxels], axis=1)))
 
 
-@pytest.mark.parametrize("seed", [*range(1000, 1005), pytest.param(1005, marks=pytest.mark.xfail(reason="missed"))])
+@pytest.mark.parametrize("seed", range(1000, 1006))
 def test_an_image_without_its_skin_is_withheld_and_not_turned(network, seed):
     scan = slice_of(seed, look="compounded")
     result = shadowlayer.parse(showing(scan, scan.voxels[:, 40:]), bundle=network)
