@@ -75,7 +75,7 @@ def test_the_report_names_the_worst_frame_and_ranks_the_rest(browser, clip, esti
 
 def test_several_inputs_are_ranked_on_a_page_that_later_runs_renew(browser, shadowed, tmp_path):
     out = tmp_path / "out"
-    odd = "<img src=x onerror=alert(1)> #50%"
+    odd = "<img src=x onerror=alert(1)> #50%_a"
     shadows(write_image(tmp_path / "first/some.png", shadowed(25)), "-o", out)
     assert list(out.glob("*.html")) == []
     write_image(tmp_path / "in/clear.png", shadowed(0))
