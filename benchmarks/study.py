@@ -132,6 +132,8 @@ def print_clean(breasts: list[Breast]) -> None:
     flagged = sum(bool(row.most_at_stake_points) for row in rows)
     codes = Counter(flag.code for row in rows for flag in row.flags)
     print(f"\nClean scans with a flag that may move density: {flagged} of {len(rows)} ({flagged / len(rows):.1%}).")
+    alarms = sum(any(points for code, points in row.at_stake_points.items() if "uncertain" not in code) for row in rows)
+    print(f"Less those that have only the model's doubt, which may be right: {alarms} ({alarms / len(rows):.1%}).")
     print(f"With any flag: {sum(bool(row.flags) for row in rows)}. By code: {dict(codes)}")
     print(f"Of {len(far)} more that truly disagree, {sum(row.has('views_disagree') for row in far)} are flagged so.")
 

@@ -1,5 +1,6 @@
 """The statistics of the cohort's page."""
 
+from bisect import bisect_left, bisect_right
 from collections.abc import Sequence
 from dataclasses import dataclass
 from statistics import correlation
@@ -87,8 +88,9 @@ def rank_correlation(pairs: Sequence[tuple[float, float]]) -> float | None:
     """
     if len(pairs) < FEWEST_GROUPS or not np.ptp(pairs, axis=0).all():
         return None
-    ranks = [
-        np.searchsorted(np.sort(values), values, "left") + np.searchsorted(np.sort(values), values, "right")
-        for values in np.transpose(pairs)
-    ]
-    return correlation(ranks[0].tolist(), ranks[1].tolist())
+    return correlation(*(_ranks(values) for values in zip(*pairs, strict=True)))
+
+
+def _ranks(values: Sequence[float]) -> list[float]:
+    ordered = sorted(values)
+    return [(bisect_left(ordered, value) + bisect_right(ordered, value)) / 2 for value in values]

@@ -113,7 +113,7 @@ def _flag_missing_views(breasts: Sequence[Breast]) -> None:
     for breast in named:
         present = {view_name(row) for row in breast.rows if row.left_out_as in (None, "pending")}
         if missing := sorted(usual - present):
-            message = f"This breast has no usable {' or '.join(missing)} view, which most others have."
+            message = f"This breast has no usable {' or '.join(missing)} view, unlike many others."
             _flag(breast.used, "missing_view", message, WIDE_SPREAD_POINTS * len(missing) / len(usual))
 
 

@@ -6,7 +6,7 @@ from shadowlayer.cohort.agreement import intraclass_correlation, limits_of_agree
 
 
 def test_the_icc_of_shrout_and_fleiss():
-    """Psychological Bulletin 86:420 (1979), table 2. The digits and the interval are what other packages give."""
+    """Psychological Bulletin 86:420 (1979), table 2. The expected figures are those that other packages test for."""
     ratings = [[9, 2, 5, 8], [6, 1, 3, 2], [8, 4, 6, 8], [7, 1, 2, 6], [10, 5, 6, 9], [6, 2, 4, 7]]
     found = intraclass_correlation(ratings)
     assert (found.value, found.low, found.high) == pytest.approx((0.1657418, -0.1329323, 0.7225601), abs=1e-6)
