@@ -36,9 +36,10 @@ def locate_findings(
     result = saved.with_marks([]) if clear else saved
     if points:
         result = result.with_marks([*result.annotations.marks, *_read_points(points, result)])
-    for regions in read_regions(mask, result.scan.geometry.grid) if mask else ():
-        with naming(mask):
-            result = result.marked_regions(regions)
+    if mask:
+        for regions in read_regions(mask, result.scan.geometry.grid):
+            with naming(mask):
+                result = result.marked_regions(regions)
     if nipple is not None or orientation is not None:
         point_mm = result.nipple_mm if nipple is None else _nipple_at(nipple, result)
         result = result.with_nipple(point_mm, orientation=orientation)
@@ -53,22 +54,26 @@ def locate_findings(
 
 
 def _read_points(table: Path, result: Result) -> list[Mark]:
-    axes = "ij" if result.scan.geometry.grid.size[2:] in ((), (1,)) else "ijk"
+    size = result.scan.geometry.grid.size
+    axes = "ij" if size[2:] in ((), (1,)) else "ijk"
     marks = []
     for line, row in read_rows(table, list(axes)):
         where = f"{table}, line {line}"
         name = from_text(checked_text(unicodedata.normalize("NFC", row.get("name", "")), where))
-        with naming(where):
-            marks.append(Mark(result.point_at(*(_index(row[axis], axis) for axis in axes)), name))
-            if len(marks) > MAX_FINDINGS:
-                raise InputError(f"a result holds at most {MAX_FINDINGS} findings")
+        try:
+            index = [_index(row[axis], axis, length) for axis, length in zip(axes, size, strict=False)]
+            marks.append(Mark(result.point_at(*index), name))
+        except InputError as error:
+            raise error.about(where) from error
+        if len(marks) > MAX_FINDINGS:
+            raise InputError(f"{where}: a result holds at most {MAX_FINDINGS} findings")
     return marks
 
 
-def _index(cell: str, axis: str) -> float:
+def _index(cell: str, axis: str, length: int) -> float:
     text = unicodedata.normalize("NFKC", cell)
-    if re.fullmatch(r"[1-9],\d{3}", text):
-        raise InputError(f"the comma in {cell!r} may mark thousands or decimals; leave it out, or write a point")
+    if re.fullmatch(r"[1-9][.,]\d{3}", text) and int(text[0] + text[2:]) < length:
+        raise InputError(f"{cell!r} may have thousands or decimals; write it with no mark, or with two decimals")
     try:
         return float(text.replace(",", "."))
     except ValueError as error:
@@ -82,8 +87,7 @@ def _nipple_at(text: str, result: Result) -> Triple:
         index = []
     if len(index) != 3 and not (len(index) == 2 and result.scan.is_2d):
         raise OptionError(f"--nipple takes a voxel as I,J,K, or a pixel of a 2D image as I,J, not {text!r}")
-    with naming("--nipple"):
-        return result.point_at(*index)
+    return result.point_at(*index)
 
 
 def _described(finding: Finding) -> str:

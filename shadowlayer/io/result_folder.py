@@ -126,7 +126,7 @@ def publish_annotations(result: Result, folder: Path, origin: Origin, *, stale: 
         for name in written_files(earlier) - {RESULT_FILE, REPORT_FILE, THUMBNAIL_FILE, FINDINGS_FILE}:
             shutil.copy2(folder / name, stage)
 
-    writers = [copy_maps, partial(_write_rest, result, folder)]
+    writers: list[Callable[[Path], None]] = [copy_maps, partial(_write_rest, result, folder)]
     label_maps = written_files(earlier).intersection(earlier.get("label_map_sha256", ()))
     record = _record_of(result) | {"stale": stale}
     publish(folder, writers, record, origin=origin, label_maps=label_maps, keep_edits=True)
@@ -202,7 +202,7 @@ def publish_result(
             dicom_writer.write_report()
 
     label_maps = (*maps, *nifti_names.values())
-    writers = [write_label_maps, partial(_write_rest, result, folder)]
+    writers: list[Callable[[Path], None]] = [write_label_maps, partial(_write_rest, result, folder)]
     publish(folder, writers, _record_of(result), origin=origin, label_maps=label_maps, keep_edits=keep_edits)
 
 

@@ -181,7 +181,7 @@ def marks_in_mask(mask: np.ndarray, scan: WorkingScan) -> list[Mark]:
         raise InputError("the mask holds fractions, as a map of probabilities does; threshold it first")
     voxel_mm = scan.extent_mm / values.shape
     radius_mm = scan.acquisition.probe_radius_mm or np.inf
-    sized = []
+    sized: list[tuple[float, Mark]] = []
     for box in ndimage.find_objects((values != 0).view(np.uint8)):
         for value in used:
             regions, count = ndimage.label(values[box] == value, np.ones((3, 3, 3)))

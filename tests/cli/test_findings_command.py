@@ -53,7 +53,6 @@ def test_points_a_mask_and_the_nipple_are_added_and_nothing_else_changes(folder,
         ("i,j,k\n1,2,3\n1,2,44", "line 3: the voxel 1, 2, 44 lies outside the scan"),
         ("i,j,k\n1,2,nan", "lies outside the scan"),
         ("i,j,k\n1,2,", "line 2: k must be the index of a voxel"),
-        ('i,j,k\n"1,020",2,3', "thousands or decimals"),
         ("i,j,k\n" + "1,2,3\n" * 1001, "at most 1000"),
     ],
 )
@@ -61,3 +60,14 @@ def test_a_wrong_table_of_points_is_refused_and_nothing_is_saved(text, reason, f
     (tmp_path / "points.csv").write_text(text)
     assert reason in findings(folder, "--nipple", "1,1,1", "--points", tmp_path / "points.csv", status=1)
     assert not record_in(folder)["annotated"]
+
+
+def test_a_2d_image_needs_no_k_and_a_mark_of_thousands_is_not_guessed_at(phantom, network, tmp_path):
+    depth_mm, lateral_mm = phantom.scan.spacing_mm[1:]
+    file = write_image(tmp_path / "wide.nrrd", phantom.scan.voxels[22].repeat(6, axis=1), (lateral_mm / 6, depth_mm))
+    folder = shadowlayer.parse(shadowlayer.read(file), bundle=network).save(tmp_path / "wide")
+    (tmp_path / "points.csv").write_text("i,j\n1.020,20")
+    assert "thousands or decimals" in findings(folder, "--points", tmp_path / "points.csv", status=1)
+    (tmp_path / "points.csv").write_text("i,j\n1020,20")
+    assert "80.0 mm from the nipple" in findings(folder, "--points", tmp_path / "points.csv", "--nipple", "120,20")
+    assert [record_in(folder)["findings"][0][axis] for axis in "ijk"] == [1020, 20, 0]

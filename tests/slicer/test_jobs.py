@@ -168,7 +168,7 @@ def test_an_export_replaces_only_its_own_corrections(review, logic, run, tmp_pat
     review.add_pins([Pin.at(1, (20, 6, 48))])
     run(logic.export, review, tmp_path / chosen)
     review.add_pins([Pin.at(1, (30, 6, 28))])
-    assert "other corrections in scan, which were left" in run(logic.export, review, tmp_path / chosen)
+    assert "or accepted figures in scan, which stay" in run(logic.export, review, tmp_path / chosen)
     assert names_in(tmp_path) == {"scan", "scan-2"}
     assert shadowlayer.load_result(tmp_path / "scan").corrections.pins[0].boundary == 2
     assert shadowlayer.load_result(tmp_path / "scan-2").corrections == review.result.corrections
