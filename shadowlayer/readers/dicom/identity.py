@@ -46,6 +46,8 @@ def _is_oriented(header: Dataset) -> bool:
     if cosines is None or first.patient_position is None or not np.array_equal(first.directions[:2].ravel(), cosines):
         return False
     last = Frame(header, frame_count(header) - 1)
+    if last.patient_position is None:
+        return False
     return last.index == 0 or not np.array_equal(first.patient_position, last.patient_position)
 
 
