@@ -1,7 +1,8 @@
 """Boundary and density error on real hand-held images, by cross-validation over patients.
 
-Trains one bundle for each fold that RUNS does not hold yet, by the recipe's second round but without the whole-breast
-sweep, so that `whole_breast.py` can score these bundles too. Options that are not listed here go to the training
+Trains one bundle for each fold that RUNS does not hold yet, by the recipe's second round. That round leaves out the
+whole-breast sweep, so `whole_breast.py` can score these bundles too.
+ Options that are not listed here go to the training
 config: it needs --bundle_root, the first round, which saw no real image.
 """
 
@@ -11,8 +12,9 @@ import sys
 
 import shadowlayer
 from shadowlayer.bundle import LAYERS, shipped_bundle
+from shadowlayer_monai.data.tracings import Tracing
 from shadowlayer_monai.metrics.scoring import score_picture
-from traced import RECIPE, TUNING_FOLDS, add_fold_options, fold_networks, hand_held_sets, print_errors
+from traced import RECIPE, TUNING_FOLDS, Scores, add_fold_options, fold_networks, hand_held_sets, print_errors
 
 CONFIGS = ("train.yaml", "layers_shipped.yaml", "layers_second_round.yaml")
 
@@ -38,7 +40,7 @@ def main() -> None:
             train_fold(fold, options, overrides)
     networks = fold_networks(options)
     print("| Mean ± standard error, median (count) | 1, mm | 2, mm | 3, mm | Density, points |\n|---|---|---|---|---|")
-    scored = []
+    scored: list[tuple[Tracing, Scores]] = []
     for name, tracings in hand_held_sets(options).items():
         cases = [score_picture(shadowlayer.parse(each.read(), bundle=networks[each.fold]), each) for each in tracings]
         print_errors(name, cases)

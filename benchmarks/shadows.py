@@ -6,6 +6,7 @@ Trains the bundles that RUNS does not hold yet: one for each fold, and one on th
 import argparse
 import timeit
 from collections import defaultdict
+from collections.abc import Hashable
 from pathlib import Path
 from typing import Any
 
@@ -50,7 +51,7 @@ def injection_errors(pictures: list[CaseFiles], networks: Networks) -> list[tupl
     """
     inject = RandSyntheticShadowd(shapes=("sector", "band"), core=(0.1, 0.8))
     inject.set_random_state(1)
-    white = {"image": torch.ones(1, 1, FRAME_SIZE, FRAME_SIZE), "labelled": torch.tensor([False])}
+    white: dict[Hashable, Any] = {"image": torch.ones(1, 1, FRAME_SIZE, FRAME_SIZE), "labelled": torch.tensor([False])}
     errors = []
     for scan, real in (read_image(picture) for picture in pictures if has_label(picture)):
         pixels = scan.voxels[0]

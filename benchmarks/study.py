@@ -11,6 +11,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import asdict
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from scipy import ndimage, stats
@@ -44,12 +45,12 @@ def lines_of(view: str, count: int) -> slice:
 
 def clean_breasts(first_seed: int, look: str) -> Iterator[Phantom]:
     """The seed alone decides the breast, so a coarse phantom tells whether the fine one is clean."""
-    options = {"extent_mm": EXTENT_MM, "look": look, "breast": "glandular", "implant": False}
+    options: dict[str, Any] = {"extent_mm": EXTENT_MM, "look": look, "breast": "glandular", "implant": False}
     for seed in itertools.count(first_seed):
         coarse = make_phantom(seed, shape=(12, 24, 42), **options)
         is_deep = coarse.contact & (coarse.boundaries_mm[1] > EXTENT_MM[1])
         is_shadowed = (np.isin(coarse.labels, (1, 2)) & (coarse.transmission < 255 * CLEAN_TRANSMISSION)).any(axis=1)
-        limits = [
+        limits: list[tuple[Any, float]] = [
             (~coarse.contact, CLEAN_WITHOUT_CONTACT),
             (is_deep, CLEAN_DEEPER_THAN_SCAN),
             (is_shadowed, CLEAN_SHADOWED),
@@ -100,7 +101,7 @@ def record_of(voxels: np.ndarray, networks: shadowlayer.Networks) -> Record:
 
 def checked(cohort: list[Views]) -> list[Breast]:
     """Each two breasts are one woman's."""
-    rows = []
+    rows: list[Any] = []
     for index, views in enumerate(cohort):
         for view, record in views:
             identity = {"subject_key": f"W{index // 2}", "side": ("left", "right")[index % 2], "view": view}
@@ -123,8 +124,8 @@ def print_pooling(breasts: list[Breast], truths: list[float]) -> None:
 
 def print_clean(breasts: list[Breast]) -> None:
     """A view whose true density lies far from the others' is not clean, since it ought to be flagged."""
-    rows = []
-    far = []
+    rows: list[Any] = []
+    far: list[Any] = []
     for breast in breasts:
         usual = np.median([row.record["truth"] for row in breast.rows])
         for row in breast.rows:
@@ -179,7 +180,7 @@ def main() -> None:
     networks = shadowlayer.Networks(options.bundle)
     cohort: list[Views] = []
     truths = []
-    planted = {}
+    planted: dict[Any, Any] = {}
     for index, phantom in enumerate(itertools.islice(clean_breasts(options.seed, options.look), 2 * options.women)):
         cuts = {view: np.s_[..., lines_of(view, SHAPE[2])] for view in sorted(VIEWS)}
         cohort.append([])

@@ -22,7 +22,7 @@ from shadowlayer.core.file_names import (
     RESULT_FILE,
     SCAN_FILE,
 )
-from shadowlayer.core.geometry import FileGrid, Geometry, Triple
+from shadowlayer.core.geometry import WHOLE_BREAST_WIDTH_MM, FileGrid, Geometry, Triple
 from shadowlayer.core.labels import BOUNDARIES, Layer
 from shadowlayer.cpus import usable_cpus
 from shadowlayer.inference.grid import COLUMN_MM, ROW_MM, SLICE_SIZE, TISSUE_GREY, prepare
@@ -73,6 +73,7 @@ __all__ = [
     "SKIN",
     "SLICE_SIZE",
     "TISSUE_GREY",
+    "WHOLE_BREAST_WIDTH_MM",
     "CaseMetadata",
     "FileGrid",
     "Geometry",

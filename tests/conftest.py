@@ -1,4 +1,5 @@
 import os
+import sys
 import tarfile
 
 import pytest
@@ -22,6 +23,13 @@ settings.register_profile(
     suppress_health_check=[HealthCheck.too_slow],
 )
 settings.load_profile("quick")
+
+
+@pytest.fixture(autouse=True)
+def _subnormal_numbers():
+    """The training configs flush them to zero for the whole process, and Hypothesis then refuses to draw floats."""
+    if torch := sys.modules.get("torch"):
+        torch.set_flush_denormal(False)
 
 
 @pytest.fixture(scope="session")

@@ -20,6 +20,7 @@ device: $distributed.best_device()
 network_def:
   _target_: shadowlayer_monai.networks.layers.LayerNet
   attention: 2
+  version: 2
 network: $records.trained_network(@network_def, @bundle_root).to(@device, memory_format=torch.channels_last)
 
 preprocessing:

@@ -65,6 +65,7 @@ corpus:
 network_def:
   _target_: shadowlayer_monai.networks.layers.LayerNet
   attention: 2
+  version: 2
 network: >-
   $runs.starting_network(@network_def, @bundle_root, @fine_tune, @encoder_weights)
   .to(@device, memory_format=torch.channels_last)

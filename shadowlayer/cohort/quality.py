@@ -18,8 +18,8 @@ _UNSEEN_TISSUE_POINTS = 25.0
 """How far the density of a part that a scan does not show is taken to lie from that of the rest."""
 _FIXED_POINTS = {
     **dict.fromkeys(("not_breast", "no_skin", "no_contact", "no_breast_tissue"), 100.0),
-    **dict.fromkeys(("maybe_upside_down", "unit_spacing"), 25.0),
-    **dict.fromkeys(("copy", "side_conflict", "other_options", "colour_overlay"), 10.0),
+    "unit_spacing": 25.0,
+    **dict.fromkeys(("copy", "side_conflict", "other_options", "colour_overlay", "no_gland"), 10.0),
     **dict.fromkeys(("implant", "missing_frames", "missing_side", "other_model", "input"), 5.0),
     **dict.fromkeys(("verdict_conflict", "verdict_outdated", "mask_not_applied"), 5.0),
 }

@@ -9,6 +9,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import ArrayLike
 
+WHOLE_BREAST_WIDTH_MM = 100.0
+"""An image is taken for a whole-breast slice from this width up. Hand-held probes are about 60 mm wide at most."""
+
 Triple = tuple[float, float, float]
 """One number for each of three axes."""
 

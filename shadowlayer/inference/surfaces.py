@@ -73,9 +73,9 @@ def fuse(views: Sequence[View], scan: WorkingScan) -> Surfaces:
     depth = np.maximum.accumulate(depths.mean(axis=0), axis=0)
     lit = scan.image > 0
     contact = (np.mean([view.contact for view in views], axis=0) > 0.5) & lit.any(axis=1)
-    skin = np.mean([view.skin for view in views], axis=0)
+    skin = sum(view.skin for view in views) / len(views)
     top = _despiked(np.maximum(lit.argmax(axis=1), skin)[None].astype(np.float32))[0]
-    implant = contact & (np.mean([view.implant for view in views], axis=0) > 0.5)
+    implant = contact & (sum(view.implant for view in views) / len(views) > 0.5)
     implant &= implant.sum() > _LEAST_IMPLANT_SHARE * contact.sum()
     last_row = np.flatnonzero(lit.any(axis=(0, 2)))[-1]
     bottom = np.where(implant, depth[2], last_row + 1).astype(np.float32)

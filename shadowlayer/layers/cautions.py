@@ -5,6 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from shadowlayer.core.flags import Flag
+from shadowlayer.core.geometry import WHOLE_BREAST_WIDTH_MM
 from shadowlayer.inference.grid import WorkingScan
 from shadowlayer.inference.surfaces import Surfaces
 from shadowlayer.layers.coverage import Coverage
@@ -23,9 +24,15 @@ _WHOLE_BREAST_PROBE_MM = 140.0
 """A probe this wide is an automated scanner's, whose sweep is about as long as the probe is wide."""
 
 _LEAST_BREAST_MM = 0.1
-_DOUBTFUL_BOUNDARY_MM = 3.0
-WIDE_INTERVAL_POINTS = 25.0
-"""`benchmarks/density.py` measures what an interval of this width catches."""
+
+# The widest interval in percentage points, and the greatest mean uncertainty of a boundary in mm, that go unflagged.
+_WHOLE_BREAST_LIMITS = (35.0, 3.5)
+"""Set by eye, above all that the slices of the real sweep reach."""
+_HAND_HELD_LIMITS = (68.0, 6.0)
+"""Nearly every hand-held image is uncertain. These flag under a fifth of those in folds 0 and 2."""
+
+_NO_GLAND_PERCENT = 5.0
+"""Set by eye. Under this upper end of its interval, the network is sure that a whole volume has no gland."""
 
 _BOUNDARY_NAMES = ("top of the parenchyma", "top of the muscle")
 
@@ -123,18 +130,26 @@ def model_flags(
         interval_percent: Around that density.
 
     Yields:
-        Each flag that applies, with the place to look at.
+        Each flag that applies, with where to look.
     """
+    is_hand_held = scan.is_2d and scan.extent_mm[2] < WHOLE_BREAST_WIDTH_MM
+    widest_points, most_uncertain_mm = _HAND_HELD_LIMITS if is_hand_held else _WHOLE_BREAST_LIMITS
     low, high = interval_percent
-    if high - low > WIDE_INTERVAL_POINTS:
+    if high - low > widest_points:
         yield Flag(
             "uncertain_density",
             f"The density may be anywhere from {low:.0f}% to {high:.0f}%. "
             f"Check the fibroglandular tissue, starting {_worded_place(scan, doubt.place)}.",
         )
+    if not scan.is_2d and high < _NO_GLAND_PERCENT:
+        yield Flag(
+            "no_gland",
+            "Next to no fibroglandular tissue was found. That is right for a wholly fatty breast or a mastectomy, "
+            "but gland that is no brighter than the fat is missed too. Look at the middle of the scan.",
+        )
     uncertainty_mm = surfaces.uncertainty_mm[:2] * surfaces.contact
     means_mm = uncertainty_mm.sum(axis=(1, 2)) / surfaces.contact.sum()
-    if means_mm.max() > _DOUBTFUL_BOUNDARY_MM:
+    if means_mm.max() > most_uncertain_mm:
         worst = int(means_mm.argmax())
         yield Flag(
             "uncertain_boundary",

@@ -6,9 +6,9 @@ import numpy as np
 
 from shadowlayer.inference.nll import NATS
 
-# `benchmarks/density.py` calibrates these, on cross-validated results of the shipped recipe.
-MARGIN_POINTS = 1.0
-DOUBT_FACTOR = 1.0
+# `benchmarks/density.py` calibrated these on folds 0 and 2 of the hand-held images, with models that had not seen them.
+MARGIN_POINTS = 2.0
+DOUBT_FACTOR = 3.2
 
 _MOST_FRAMES = 48
 _PROBABILITY = np.exp(-NATS) * (NATS[-1] > NATS)

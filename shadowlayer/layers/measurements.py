@@ -84,8 +84,8 @@ def density_of_label_maps(labels: np.ndarray, fibroglandular: np.ndarray) -> flo
     breast = gland = 0
     for layers, mask in zip(labels, fibroglandular, strict=True):
         is_parenchyma = layers == Layer.PARENCHYMA
-        breast += np.count_nonzero(is_parenchyma | (layers == Layer.FAT))
-        gland += np.count_nonzero(mask[is_parenchyma])
+        breast += int(np.count_nonzero(is_parenchyma | (layers == Layer.FAT)))
+        gland += int(np.count_nonzero(mask[is_parenchyma]))
     return float(100 * gland / max(breast, 1))
 
 
@@ -121,7 +121,7 @@ def measure(
         layer_volumes_ml=None,
         layer_thickness_mm={layer.key: None for layer in list(Layer)[:-1]},
         excluded_percent=_percent_of(~measured_lines),
-        shadowed_percent=_percent_of(coverage.darkened),
+        shadowed_percent=_percent_of(coverage.shadowed),
         uncertainty_mm=None,
         lost_contact_percent=_percent_of(coverage.lost_contact),
         wedge_percent=_percent_of(coverage.wedge),

@@ -8,6 +8,7 @@ from dataclasses import replace
 import numpy as np
 
 from shadowlayer.core.flags import Flag
+from shadowlayer.core.geometry import WHOLE_BREAST_WIDTH_MM
 from shadowlayer.core.scan import Scan
 from shadowlayer.readers.colour import checked_for_overlay
 from shadowlayer.readers.padding import content_box, tissue_box
@@ -20,7 +21,6 @@ _LEAST_SKIN = 0.1
 
 # Hardly anything but a whole-breast scanner gives a slice so wide and so shallow, so it takes more to doubt one.
 # Set by eye: a network that had seen no real whole-breast slice gave the poorest of 62 a probability of 0.4.
-_WHOLE_BREAST_WIDTH_MM = 100.0
 _WHOLE_BREAST_ASPECT = 2.2
 _LEAST_BREAST_IF_WHOLE = 0.15
 _LEAST_SKIN_IF_WHOLE = 0.5
@@ -115,7 +115,7 @@ def _appearance(scan: Scan) -> Appearance:
 def _has_whole_breast_extent(scan: Scan) -> bool:
     assert scan.spacing_mm is not None
     _, depth_mm, width_mm = np.multiply(scan.voxels.shape, scan.spacing_mm)
-    return width_mm > max(_WHOLE_BREAST_WIDTH_MM, _WHOLE_BREAST_ASPECT * depth_mm)
+    return width_mm > max(WHOLE_BREAST_WIDTH_MM, _WHOLE_BREAST_ASPECT * depth_mm)
 
 
 def _flagged(scan: Scan, flag: Flag) -> Scan:

@@ -22,7 +22,7 @@ def test_boundaries_from_a_label_map():
         ("name,fold,pixel_mm\np0,0,0,2", "line 2: more cells"),
         ("name,fold,pixel_mm\np0,0", "line 2: fold and pixel_mm"),
         ("name;fold;pixel_mm\np0;0;nan", "line 2: a spacing is in mm"),
-        ("Cases\nname,fold,pixel_mm\np0,0,0.2", "begin with the columns"),
+        ("image,fold,pixel_mm\np0,0,0.2", "columns"),
     ],
 )
 def test_a_doubtful_table_of_cases_is_refused(pictures_dir, tmp_path, table, reason):

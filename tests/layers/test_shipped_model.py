@@ -8,6 +8,7 @@ import shadowlayer
 from helpers import SAMPLE, read_array
 from shadowlayer.bundle import shipped_bundle
 from shadowlayer.layers.measurements import density_of_label_maps
+from shadowlayer.phantom import make_phantom
 from shadowlayer.resampling import resize_plane
 
 
@@ -52,3 +53,34 @@ def test_noise_gets_no_density(network):
 def test_sizes_stay_within_their_limits():
     assert max(file.stat().st_size for file in (shipped_bundle() / "models").rglob("*")) < 10e6
     assert sum(file.stat().st_size for file in SAMPLE.parent.rglob("*")) < 3e6
+
+
+def small_phantom(seed, **anatomy):
+    return make_phantom(seed, shape=(8, 160, 160), extent_mm=(16, 50, 173), **anatomy)
+
+
+def test_lotion_has_no_label_and_changes_no_figure(network):
+    bare, covered = (shadowlayer.parse(small_phantom(3100, lotion_mm=mm).scan, bundle=network) for mm in (0, 5))
+    assert not covered.labels()[:, :14].any()
+    assert covered.measurements.density_percent == pytest.approx(bare.measurements.density_percent, abs=2)
+    assert covered.measurements.breast_volume_ml == pytest.approx(bare.measurements.breast_volume_ml, rel=0.05)
+
+
+def test_a_mastectomy_has_no_gland(network):
+    result = shadowlayer.parse(small_phantom(3101, breast="mastectomy").scan, bundle=network)
+    assert result.measurements.density_percent < 1
+    assert "no_gland" in result.measurements.flags
+
+
+def test_an_implant_is_flagged_and_is_no_tissue(network):
+    phantom = small_phantom(3101, implant=True)
+    result = shadowlayer.parse(phantom.scan, bundle=network)
+    behind_front = (np.arange(160)[:, None] * 50 / 160 > phantom.implant_mm[:, None] + 2) & phantom.contact[:, None]
+    assert "implant" in result.measurements.flags
+    assert (result.labels()[behind_front] == 0).mean() > 0.9
+
+
+def test_a_shadowing_mass_is_not_taken_for_lost_contact(network):
+    phantom = make_phantom(3005, shape=(40, 160, 160), shadowing_masses=3)
+    found = shadowlayer.parse(phantom.scan, bundle=network).labels().any(axis=1)
+    assert found[phantom.labels.any(axis=1)].mean() > 0.995

@@ -208,13 +208,13 @@ def test_the_interval_widens_with_the_networks_doubt_and_a_flag_gives_its_place(
     )
     assert sure.density_percent == unsure.density_percent == 0
     assert 0 < sure.density_interval_percent[1] < 10 < 25 < unsure.density_interval_percent[1]
-    assert (sure.flags, unsure.flags) == ((), ("uncertain_density",))
+    assert (sure.flags, unsure.flags) == (("no_gland",), ("uncertain_density",))
     assert "16 mm along the sweep and 33 mm along the probe" in unsure.warnings[0]
 
 
 def test_one_uncertain_boundary_is_flagged_though_the_others_are_sure():
     scan = grey_scan()
-    view = view_of(scan, [10, 25, 30])
+    view = view_of(scan, [10, 25, 30], gland=1.0)
     view.spread[0] = 3.6 / scan.row_mm
     measured = assemble(scan, [view], MODEL).measurements
     assert measured.uncertainty_mm < 1.5

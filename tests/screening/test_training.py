@@ -23,8 +23,7 @@ def test_the_shipped_onnx_file_is_the_shipped_weights(phantom):
     assert OnnxNetwork(shipped_bundle(), SCREENING)(images) == pytest.approx(expected, abs=1e-2)
 
 
-def test_the_config_trains_and_exports(tmp_path, request):
-    request.addfinalizer(lambda: torch.set_flush_denormal(False))  # The config sets it for the whole process.
+def test_the_config_trains_and_exports(tmp_path):
     small = {"phantom_count": 1, "drawn_count": 4, "epochs": 1, "steps_per_epoch": 3, "batch_size": 4}
     run(
         config_file=str(CONFIGS / "train_screening.yaml"),

@@ -34,7 +34,7 @@ class RandRecedeGlandd(RandSliceTransform):
     """
 
     def _alter(self, piece: Slice) -> None:
-        known = (piece.boundaries[:2] < piece.floor).all(axis=0)
+        known = (piece.boundaries[0] < piece.floor) & (piece.boundaries[1] < piece.floor)
         if known.mean() < 0.6 or (piece.skin > 2).any() or (piece.implant == 1).any():
             return
         first, second = filled(piece.boundaries[:2], known)

@@ -8,11 +8,10 @@ import numpy as np
 from monai.config import KeysCollection
 from scipy import ndimage
 
-from shadowlayer.training_api import ROW_MM, smoothstep
+from shadowlayer.training_api import ROW_MM, WHOLE_BREAST_WIDTH_MM, smoothstep
 from shadowlayer_monai.data.cases import Case
 from shadowlayer_monai.transforms.anatomy import gland_disc
 from shadowlayer_monai.transforms.crops import boundaries_at, cut, random_lines
-from shadowlayer_monai.transforms.sampling import WHOLE_BREAST_MM
 from shadowlayer_monai.transforms.slices import RandSliceTransform, Slice, filled
 
 # All set by eye.
@@ -44,7 +43,9 @@ class RandGraftd(RandSliceTransform):
 
     def __init__(self, keys: KeysCollection, pictures: Sequence[Case], new_gland: float = 0.0, **kwargs: Any) -> None:
         super().__init__(keys, **kwargs)
-        self.donors = [donor for case in pictures if case.width_mm < WHOLE_BREAST_MM and (donor := _as_donor(case))]
+        self.donors = [
+            donor for case in pictures if case.width_mm < WHOLE_BREAST_WIDTH_MM and (donor := _as_donor(case))
+        ]
         self.new_gland = new_gland
 
     def _alter(self, piece: Slice) -> None:

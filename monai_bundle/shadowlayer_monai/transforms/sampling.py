@@ -10,12 +10,9 @@ from monai.config import KeysCollection
 from monai.transforms import Compose, MapTransform, Randomizable
 
 from shadowlayer.errors import InputError, Option, OptionError
-from shadowlayer.training_api import SLICE_SIZE
+from shadowlayer.training_api import SLICE_SIZE, WHOLE_BREAST_WIDTH_MM
 from shadowlayer_monai.data.cases import Case
 from shadowlayer_monai.transforms.slices import Item, Slice
-
-WHOLE_BREAST_MM = 100.0
-"""A 2D image is taken for a whole-breast slice from this width up. Hand-held probes are 60 mm wide at most."""
 
 # All set by eye.
 _SIMULATED_SHARE = 0.75
@@ -66,8 +63,8 @@ class RandLayerSliced(Randomizable, MapTransform):
         self.spatial_size = spatial_size
         self.images = {
             "pictures": pictures,
-            "panorama": [case for case in pictures if case.width_mm < WHOLE_BREAST_MM],
-            "whole_breast": [case for case in pictures if case.width_mm >= WHOLE_BREAST_MM],
+            "panorama": [case for case in pictures if case.width_mm < WHOLE_BREAST_WIDTH_MM],
+            "whole_breast": [case for case in pictures if case.width_mm >= WHOLE_BREAST_WIDTH_MM],
         }
         sources = {**self.images, "volume": volumes or simulated, "strips": simulated}
         sources["graft"] = sources["panorama"] and sources["volume"]
