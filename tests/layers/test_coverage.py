@@ -8,7 +8,7 @@ from shadowlayer.layers.parser import assemble
 def measured(scan, without_contact=np.s_[:0], transmission=None, depth_mm=(10, 25, 30)):
     contact = np.ones(scan.image.shape[::2])
     contact[without_contact] = 0
-    return assemble(scan, [view_of(scan, depth_mm, contact=contact)], MODEL, transmission).measurements
+    return assemble(scan, [view_of(scan, depth_mm, contact=contact, gland=1.0)], MODEL, transmission).measurements
 
 
 def test_the_corner_wedges_are_no_lost_contact():
