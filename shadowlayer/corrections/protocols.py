@@ -15,10 +15,24 @@ class Blocks(Protocol):
     edges: np.ndarray
 
     def layers(self, box: Box) -> np.ndarray:
-        """Draw a block of the layers."""
+        """Draw a block of the layers.
+
+        Args:
+            box: The block.
+
+        Returns:
+            `uint8`, (sweep, depth, lateral): 0 to 4.
+        """
 
     def fibroglandular(self, box: Box) -> np.ndarray:
-        """Draw a block of the fibroglandular mask."""
+        """Draw a block of the fibroglandular mask.
+
+        Args:
+            box: The block. Its first scan line must be a multiple of 8.
+
+        Returns:
+            `uint8`, (sweep, depth, lateral): 0 or 1.
+        """
 
 
 class Correctable(Protocol):
@@ -46,4 +60,11 @@ class Correctable(Protocol):
         """Draw what is painted out."""
 
     def map_blocks(self, *, like: Any = None) -> Blocks:
-        """Prepare to draw the maps a block at a time, sharing the slow part with `like`."""
+        """Prepare to draw the maps a block at a time.
+
+        Args:
+            like: The blocks of another correction of the same parse, which spares the slow part.
+
+        Returns:
+            What draws them.
+        """

@@ -43,7 +43,11 @@ class View:
     implant: np.ndarray | float = 0.0
 
     def transposed(self) -> "View":
-        """Swap the sweep and the lateral axis."""
+        """Swap the sweep and the lateral axis.
+
+        Returns:
+            A new view, with those two axes swapped in every array.
+        """
         return View(
             depth=self.depth.swapaxes(1, 2),
             spread=self.spread.swapaxes(1, 2),

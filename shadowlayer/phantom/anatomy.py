@@ -114,7 +114,16 @@ def draw_anatomy(noise: Noise, shadowing_masses: int) -> Anatomy:
 
 
 def draw_fascia(noise: Noise, dermis_mm: np.ndarray, fat_mm: np.ndarray) -> np.ndarray:
-    """Draw a wavy line in the upper half of the fat, between the maps `dermis_mm` and `fat_mm`."""
+    """Draw a wavy line in the upper half of the fat.
+
+    Args:
+        noise: The source of its level and its waves.
+        dermis_mm: (sweep, lateral): the depth of the fat's top.
+        fat_mm: (sweep, lateral): the depth of the fat's bottom.
+
+    Returns:
+        The line's depth, (sweep, lateral), in mm.
+    """
     level_mm = dermis_mm + noise.rng.uniform(0.1, 0.5) * np.clip(fat_mm - dermis_mm, 3, 14)
     return level_mm + 0.5 * noise.map(12) + 0.15 * noise.map(4)
 
@@ -145,7 +154,16 @@ def draw_lobules(noise: Noise, fat_mm: np.ndarray) -> np.ndarray:
 
 
 def cover_mm(noise: Noise, mass: Mass, steepness: float) -> np.ndarray:
-    """Return the dome of parenchyma that a mass pushes ahead of it, as a map whose sides fall with `steepness`."""
+    """Return the dome of parenchyma that a mass pushes ahead of it.
+
+    Args:
+        noise: Gives the scan lines' positions.
+        mass: The mass beneath the dome.
+        steepness: The larger it is, the faster the dome's sides fall.
+
+    Returns:
+        The dome's depth, (sweep, lateral), in mm.
+    """
     y, depth, x = mass.centre_mm
     length, height, width = mass.radii_mm
     reach = ((noise.y - y) / length) ** 2 + ((noise.x - x) / width) ** 2

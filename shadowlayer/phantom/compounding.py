@@ -28,7 +28,16 @@ class CompoundingScanner(Scanner):
         self._unevenness = ([field.frame(y, depth_mm, lateral_mm) for field in fields] for y in sweep_mm)
 
     def image(self, tissue: TissueFrame, contact: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Image the next frame, as `Scanner.image` does. The transmission is the mean over the views."""
+        """Image the next frame.
+
+        Args:
+            tissue: What the beam meets.
+            contact: Each scan line's contact, from 0 to 1.
+
+        Returns:
+            The `uint8` grey values, and the mean transmission over the views as an amplitude with 1 for no shadow. Both
+            have shape (depth, lateral).
+        """
         coupling, air, haze = self._at_the_skin(contact)
         left = self._steered(ndimage.gaussian_filter1d(tissue.shadow_db, self.penumbra_px / 2, axis=1)) * coupling
         received = self._aberrated(tissue.scatter) * power(self.gain_db - tissue.absorbed_db) * left

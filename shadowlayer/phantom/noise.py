@@ -24,23 +24,44 @@ class Stream(IntEnum):
     LOTION_ECHOES = 6
 
     def of(self, seed: int) -> np.random.Generator:
-        """Start this stream for a phantom's seed."""
+        """Start this stream.
+
+        Args:
+            seed: The phantom's seed.
+
+        Returns:
+            A generator that is independent of the other streams'.
+        """
         return np.random.default_rng([seed, self.value])
 
 
 def smoothstep(value: np.ndarray) -> np.ndarray:
-    """Return 0 up to -1, 1 from 1, and a cubic between, for each value."""
+    """Return 0 up to -1, 1 from 1, and a cubic between, for each value.
+
+    Args:
+        value: Of any shape, which the result keeps.
+    """
     unit = np.clip(0.5 * value + 0.5, 0, 1)
     return unit * unit * (3 - 2 * unit)
 
 
 def power(level_db: np.ndarray | float) -> np.ndarray:
-    """Turn levels in dB into `float32` ratios of power."""
+    """Turn levels in dB into `float32` ratios of power.
+
+    Args:
+        level_db: One level or an array of any shape. 0 dB gives 1.
+    """
     return np.exp(np.multiply(level_db, np.log(10) / 10, dtype=np.float32))
 
 
 def log_uniform(rng: np.random.Generator, low: float, high: float) -> float:
-    """Draw a number between `low` and `high` whose logarithm is uniform."""
+    """Draw a number whose logarithm is uniform.
+
+    Args:
+        rng: Draws it.
+        low: The lower limit, above 0.
+        high: The upper limit.
+    """
     return math.exp(rng.uniform(math.log(low), math.log(high)))
 
 
@@ -109,17 +130,30 @@ class Noise:
         return _smooth_cube(self.rng)
 
     def fork(self, rng: np.random.Generator) -> "Noise":
-        """Return a source with the same cube that draws from `rng`, and so leaves this one as it is."""
+        """Return a source with the same cube.
+
+        Args:
+            rng: What the new source draws from, so that it leaves this one as it is.
+        """
         forked = copy.copy(self)
         forked.rng = rng
         return forked
 
     def field(self, across_mm: float, down_mm: float) -> Field:
-        """Draw a 3D field with features `across_mm` wide and `down_mm` thick."""
+        """Draw a 3D field.
+
+        Args:
+            across_mm: The width of its features.
+            down_mm: Their thickness.
+        """
         return Field(self._cube, self.rng.uniform(0, _PERIOD, 3).astype(np.float32), across_mm, down_mm)
 
     def map(self, feature_mm: float) -> np.ndarray:
-        """Draw a coronal field of shape (sweep, lateral), with features `feature_mm` wide."""
+        """Draw a coronal field of shape (sweep, lateral).
+
+        Args:
+            feature_mm: The width of its features.
+        """
         plane = self._cube[self.rng.integers(_PERIOD)]
         axes = [axis * _CELLS_PER_FEATURE / feature_mm + self.rng.uniform(0, _PERIOD) for axis in self.axes_mm]
         return self._sample(plane, axes)
@@ -128,11 +162,25 @@ class Noise:
         return ndimage.map_coordinates(plane, np.meshgrid(*axes, indexing="ij"), order=2, mode="grid-wrap")
 
     def distance_mm(self, centre_mm: np.ndarray) -> np.ndarray:
-        """Return each scan line's distance from a (sweep, lateral) point, in shape (sweep, lateral)."""
+        """Measure each scan line's distance from a point.
+
+        Args:
+            centre_mm: The point's (sweep, lateral) position, from the middle of the scan.
+
+        Returns:
+            (sweep, lateral), in mm.
+        """
         return np.hypot(self.y - centre_mm[0], self.x - centre_mm[1])
 
     def along_mm(self, angle: float) -> np.ndarray:
-        """Return each scan line's position along a direction, given in radians from the sweep."""
+        """Measure each scan line's position along a direction.
+
+        Args:
+            angle: In radians, from the sweep towards the lateral axis.
+
+        Returns:
+            (sweep, lateral), in mm from the middle of the scan.
+        """
         return self.y * math.cos(angle) + self.x * math.sin(angle)
 
 

@@ -11,7 +11,15 @@ from shadowlayer.phantom.presets import ScannerPreset
 
 
 def squared_slope(depth_mm: np.ndarray, noise: Noise) -> np.ndarray:
-    """Return the squared gradient of surfaces of shape (..., sweep, lateral), on the scan lines of `noise`."""
+    """Return the squared gradient of surfaces.
+
+    Args:
+        depth_mm: Their depths, (..., sweep, lateral).
+        noise: Gives the scan lines' positions.
+
+    Returns:
+        The same shape, without a unit.
+    """
     axes = [(axis, at) for axis, at in zip((-2, -1), noise.axes_mm, strict=True) if len(at) > 1]
     return np.sum([np.gradient(depth_mm, at, axis=axis) ** 2 for axis, at in axes], axis=0)
 
@@ -62,7 +70,11 @@ class Sheets:
         ]
 
     def reflections(self, index: int) -> np.ndarray:
-        """Return the sheets' power in a frame, of shape (depth, lateral). Each is shared between two rows."""
+        """Return the sheets' power in a frame, of shape (depth, lateral). Each is shared between two rows.
+
+        Args:
+            index: The frame's number along the sweep, from 0.
+        """
         rows, lines = self._shape
         columns = np.arange(lines)
         reflected = np.zeros((rows + 2, lines), np.float32)

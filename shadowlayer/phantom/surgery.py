@@ -10,7 +10,11 @@ from shadowlayer.phantom.tissue import TissueFrame
 
 
 def without_gland(anatomy: Anatomy) -> Anatomy:
-    """Return the same breast, wholly fatty: boundary 1 lies on boundary 2 everywhere."""
+    """Return the same breast, wholly fatty: boundary 1 lies on boundary 2 everywhere.
+
+    Args:
+        anatomy: The breast, which is left as it is.
+    """
     boundaries_mm = anatomy.boundaries_mm[[1, 1, 2]]
     return replace(anatomy, boundaries_mm=boundaries_mm, gland_floor_mm=boundaries_mm[1], is_fatty=True)
 

@@ -33,7 +33,17 @@ class TissueFrame:
 
 
 def mass_radius(mass: Mass, y: float, z: np.ndarray, x: np.ndarray) -> np.ndarray:
-    """Return the distance of points from a mass's centre, with 1 on its surface. `y`, `z` and `x` are in mm."""
+    """Return the distance of points from a mass's centre, with 1 on its surface.
+
+    Args:
+        mass: An ellipsoid.
+        y: The frame's position along the sweep, in mm.
+        z: The points' depths, in mm.
+        x: Their lateral positions, in mm.
+
+    Returns:
+        The shape to which `z` and `x` broadcast.
+    """
     centre_y, centre_z, centre_x = mass.centre_mm
     length, height, width = mass.radii_mm
     return np.sqrt(((y - centre_y) / length) ** 2 + ((z - centre_z) / height) ** 2 + ((x - centre_x) / width) ** 2)
@@ -82,7 +92,14 @@ class Tissue:
         self.refraction_db = (uniform(0.5, 1.8) * (noise.map(12) + 0.7 * noise.map(3.5))).astype(np.float32)
 
     def frame(self, index: int) -> TissueFrame:
-        """Return the tissue of the frame with this number."""
+        """Return the tissue of a frame.
+
+        Args:
+            index: The frame's number along the sweep, from 0.
+
+        Returns:
+            Its acoustic properties, each of shape (depth, lateral).
+        """
         anatomy = self.anatomy
         y = float(self.sweep_mm[index])
         z = self.depth_mm[:, None]

@@ -95,7 +95,13 @@ def orient(
 
 
 def is_upright(array: np.ndarray, stored: Geometry, spacing_mm: tuple[float, ...]) -> bool:
-    """Say whether a volume clearly has the skin in the first row of its frames. The arguments are those of `orient`."""
+    """Say whether a volume clearly has the skin in the first row of its frames.
+
+    Args:
+        array: The file's values, slowest axis first.
+        stored: Its grid, and the window in which the scan lies.
+        spacing_mm: Fastest axis first.
+    """
     try:
         geometry = orient(array, stored, spacing_mm, None)
     except InputError:

@@ -38,7 +38,11 @@ def own_nodes(role: str | None = None) -> Iterator[Any]:
 
 
 def is_own(node: Any) -> bool:
-    """Say whether the module made `node`, which may be None."""
+    """Say whether the module made a node.
+
+    Args:
+        node: Any node, or None.
+    """
     return bool(node and node.GetAttribute(_ROLE))
 
 
@@ -54,7 +58,11 @@ class Nodes:
         self._by_role = {node.GetAttribute(_ROLE): node for node in own_nodes() if source_of(node) is volume}
 
     def find(self, role: str) -> Any:
-        """Get the node of a `role`, or None if the scene has none."""
+        """Get the node of a role, or None if the scene has none.
+
+        Args:
+            role: What the node is for.
+        """
         node = self._by_role.get(role)
         return node if node and slicer.mrmlScene.IsNodePresent(node) else None
 

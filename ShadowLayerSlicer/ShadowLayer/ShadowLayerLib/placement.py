@@ -40,11 +40,19 @@ class Placement(VoxelMapping):
         return cls(result.scan, is_flipped, ijk_to_ras(volume), volume.GetTransformNodeID())
 
     def fits(self, volume: Any) -> bool:
-        """Say whether the node `volume` still has the result's size."""
+        """Say whether a volume still has the result's size.
+
+        Args:
+            volume: A volume node.
+        """
         return volume.GetImageData() is not None and volume.GetImageData().GetDimensions() == self.dimensions
 
     def is_where(self, volume: Any) -> bool:
-        """Say whether the node `volume` still has this matrix and this transform."""
+        """Say whether a volume still has this matrix and this transform.
+
+        Args:
+            volume: A volume node.
+        """
         return self.transform_id == volume.GetTransformNodeID() and np.array_equal(self.ijk_to_ras, ijk_to_ras(volume))
 
     @cached_property

@@ -41,7 +41,11 @@ class Step:
 
 
 def has_work(result: Result) -> bool:
-    """Say whether `result` holds anything that a new parse would lack: corrections, a verdict or findings."""
+    """Say whether `result` holds anything that a new parse would lack: corrections, a verdict or findings.
+
+    Args:
+        result: The parsed scan.
+    """
     return bool(result.corrections or result.annotations)
 
 
@@ -145,7 +149,11 @@ class Review(VTKObservationMixin):
         return (self._stored().GetAttribute(_KNOWN) or "").split()
 
     def remember_work(self, digests: Iterable[str]) -> None:
-        """Add `digests` to `known_work`, which is saved with the scene."""
+        """Add `digests` to `known_work`, which is saved with the scene.
+
+        Args:
+            digests: Of work that came from a folder or went to one.
+        """
         self._stored().SetAttribute(_KNOWN, " ".join({*self.known_work, *digests}))
 
     def start(self) -> None:

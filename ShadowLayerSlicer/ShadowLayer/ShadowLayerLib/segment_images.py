@@ -27,5 +27,12 @@ def oriented_image(placement: Placement) -> Any:
 
 
 def array_of(image: Any) -> np.ndarray:
-    """View the voxels of a VTK `image` as a (k, j, i) array."""
+    """View the voxels of a VTK image as an array.
+
+    Args:
+        image: It has one value in each voxel.
+
+    Returns:
+        A (k, j, i) array that shares the image's memory.
+    """
     return vtk_to_numpy(image.GetPointData().GetScalars()).reshape(image.GetDimensions()[::-1])

@@ -108,7 +108,11 @@ class SegmentMap(VTKObservationMixin):
         self.is_edited = False
 
     def is_intact(self, placement: Placement) -> bool:
-        """Say whether it is still as it was drawn at `placement`, but for changes made through `in_place`."""
+        """Say whether it is still as it was drawn, but for changes made through `in_place`.
+
+        Args:
+            placement: Where it was drawn. The map must still have these dimensions.
+        """
         return bool(self.node) and not self.is_edited and self._image().GetDimensions() == placement.dimensions
 
     def plain_array(self, placement: Placement) -> np.ndarray | None:

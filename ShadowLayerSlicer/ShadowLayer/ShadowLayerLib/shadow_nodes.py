@@ -16,7 +16,11 @@ FREE_ROLE = "shadow-free estimate"
 
 
 def browser_of(volume: Any) -> Any:
-    """Find the sequence browser that plays a clip through the node `volume`, or None."""
+    """Find the sequence browser that plays a clip through a volume, or None.
+
+    Args:
+        volume: A volume node.
+    """
     browsers = slicer.util.getNodesByClass("vtkMRMLSequenceBrowserNode")
     return next((browser for browser in browsers if browser.IsProxyNodeID(volume.GetID())), None)
 
@@ -87,7 +91,11 @@ def _play_along(nodes: Nodes, role: str, frames: np.ndarray) -> None:
 
 
 def has_shadows(volume: Any) -> bool:
-    """Say whether the scene holds shadows of the node `volume`, which may be None."""
+    """Say whether the scene holds shadows of a volume.
+
+    Args:
+        volume: A volume node, or None.
+    """
     return bool(volume and Nodes(volume).find(LOST_ROLE))
 
 

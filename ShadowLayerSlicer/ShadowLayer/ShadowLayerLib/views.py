@@ -136,7 +136,12 @@ def show_images(review: Review, shown: Shown) -> None:
 
 
 def shows_slab(review: Review, view: Any) -> bool:
-    """Say whether the slice node `view` shows the coronal slab of `review`."""
+    """Say whether a view shows the coronal slab.
+
+    Args:
+        review: The review that the slab belongs to.
+        view: A slice node.
+    """
     slab = review.nodes.find(SLAB_ROLE)
     composites = (widget.mrmlSliceCompositeNode() for widget in slice_widgets() if widget.mrmlSliceNode() is view)
     return bool(slab) and any(composite.GetBackgroundVolumeID() == slab.GetID() for composite in composites)

@@ -19,7 +19,11 @@ _RADIUS_LIMITS_MM = (50.0, 5000.0)  # What can be the radius of a probe.
 
 
 def has_image(volume: Any) -> bool:
-    """Say whether the node `volume` holds any voxels."""
+    """Say whether a volume holds any voxels.
+
+    Args:
+        volume: A volume node.
+    """
     return bool(volume.GetImageData() and volume.GetImageData().GetNumberOfPoints())
 
 
@@ -59,14 +63,29 @@ def fingerprint(volume: Any, *, flipped: bool = False) -> int:
 
 
 def ijk_to_ras(volume: Any) -> np.ndarray:
-    """Get the 4 x 4 matrix of the node `volume`, without its transform."""
+    """Get a volume's own matrix, without its transform.
+
+    Args:
+        volume: A volume node.
+
+    Returns:
+        4 x 4: from an (i, j, k, 1) index to RAS in mm.
+    """
     matrix = vtk.vtkMatrix4x4()
     volume.GetIJKToRASMatrix(matrix)
     return slicer.util.arrayFromVTKMatrix(matrix)
 
 
 def applied(matrix: np.ndarray, points: ArrayLike) -> np.ndarray:
-    """Apply the 4 x 4 `matrix` to (n, 3) `points`, and return (n, 3)."""
+    """Apply an affine matrix to points.
+
+    Args:
+        matrix: 4 x 4.
+        points: (n, 3).
+
+    Returns:
+        The mapped points, (n, 3).
+    """
     return np.asarray(points, float) @ matrix[:3, :3].T + matrix[:3, 3]
 
 

@@ -41,19 +41,31 @@ def figures(result: Result) -> list[tuple[str, float | None, str]]:
 
 
 def density(result: Result) -> str:
-    """Word a result's density, as "12.3%" or "withheld"."""
+    """Word a result's density, as "12.3%" or "withheld".
+
+    Args:
+        result: The parsed scan.
+    """
     percent = result.measurements.density_percent
     return "withheld" if percent is None else f"{percent:.1f}%"
 
 
 def interval(result: Result) -> str:
-    """Word a result's density interval, as "90% interval: 8 to 17%". It is empty where there is none."""
+    """Word a result's density interval, as "90% interval: 8 to 17%". It is empty where there is none.
+
+    Args:
+        result: The parsed scan.
+    """
     ends = result.measurements.density_interval_percent
     return f"90% interval: {ends[0]:.0f} to {ends[1]:.0f}%" if ends else ""
 
 
 def verdict(result: Result) -> str:
-    """Word a result's verdict, as "Rejected by R1: motion". It is empty where there is none."""
+    """Word a result's verdict, as "Rejected by R1: motion". It is empty where there is none.
+
+    Args:
+        result: The parsed scan.
+    """
     if not (standing := result.verdict):
         return ""
     reader = f" by {standing.reader}" if standing.reader else ""
@@ -83,7 +95,11 @@ def offer(current: Result, offered: Result, largest_shift_mm: float | None) -> s
 
 
 def describe_place(place: Place) -> str:
-    """Word the layer and the depths of `place`, in one line."""
+    """Word the layer and the depths of a point, in one line.
+
+    Args:
+        place: What the result has at that point.
+    """
     if place.layer is None:
         return "No tissue seen"
     parts = [place.layer.title + " (painted out)" * place.is_painted_out, f"{place.depth_mm:.1f} mm deep"]

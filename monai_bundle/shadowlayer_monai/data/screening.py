@@ -151,7 +151,14 @@ def drawn_other_images(count: int, seed: int) -> list[SourceImage]:
 
 
 def fingerprint(groups: Iterable[Sequence[SourceImage]]) -> str:
-    """Return a digest of these images, by which a resumed run knows that its data are the same."""
+    """Return a digest of these images, by which a resumed run knows that its data are the same.
+
+    Args:
+        groups: Lists of images. Only their pixels and their order count.
+
+    Returns:
+        A SHA-256, in hexadecimal digits.
+    """
     return hashlib.sha256(b"".join(image.pixels.tobytes() for images in groups for image in images)).hexdigest()
 
 

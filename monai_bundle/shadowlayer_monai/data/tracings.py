@@ -84,7 +84,12 @@ class Tracing:
         return [index for index, word in enumerate(self.confidences) if word in ("high", "medium")]
 
     def case(self) -> Case:
-        """On a grid finer than the working one, blurred like it, so that every random crop samples it afresh."""
+        """Make a training case of the image and its tracing.
+
+        Returns:
+            One frame on a grid finer than the working one, blurred like it, so that every random crop samples it
+            afresh.
+        """
         working = prepare(self.read(), fineness=_FINENESS)
         _, rows, columns = working.image.shape
         boundaries_mm = self.depths(columns)[:, None] * np.float32(working.extent_mm[1])

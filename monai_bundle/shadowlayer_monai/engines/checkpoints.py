@@ -53,7 +53,11 @@ class ResumeHandler:
         self.data_key_of_0_4 = data_key_of_0_4 or data_key
 
     def attach(self, engine: Any) -> None:
-        """Follow the run of `engine`, a `SeededTrainer`."""
+        """Resume a run when it starts, and save it after each epoch.
+
+        Args:
+            engine: The run's `SeededTrainer`. Its settings are added to this handler's.
+        """
         self.settings |= engine.settings
         engine.add_event_handler(Events.STARTED, self._resume)
         engine.add_event_handler(Events.EPOCH_COMPLETED, self._save)

@@ -47,6 +47,10 @@ class MuonAndAdamW(torch.optim.AdamW):
         return {"adamw": super().state_dict(), "muon": self.muon.state_dict()}
 
     def load_state_dict(self, state_dict: dict[str, Any]) -> None:
-        """Restore what `state_dict` gave."""
+        """Restore both optimisers' state.
+
+        Args:
+            state_dict: What the method `state_dict` gave.
+        """
         super().load_state_dict(state_dict["adamw"])
         self.muon.load_state_dict(state_dict["muon"])

@@ -32,7 +32,11 @@ class TrainingInferer(Inferer):
         self.bfloat16 = bfloat16
 
     def uses_bfloat16(self, device: torch.device) -> bool:
-        """Say whether the network runs in bfloat16 on `device`."""
+        """Say whether the network runs in bfloat16.
+
+        Args:
+            device: Where it runs. Its support for the type decides, unless `bfloat16` was given.
+        """
         if self.bfloat16 is not None:
             return self.bfloat16
         if device.type == "cuda":

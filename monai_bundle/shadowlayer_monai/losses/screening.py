@@ -19,7 +19,16 @@ class ScreeningLoss(nn.Module):
         self.box_weight = box_weight
 
     def forward(self, logits: Tensor, label: dict[str, Tensor]) -> Tensor:
-        """Compare logits of shape (images, 231) with `label["answers"]`, probabilities of the same shape."""
+        """Compare the network's logits with the right answers.
+
+        Args:
+            logits: (images, 231).
+            label: Its `answers` are probabilities of the same shape. NaN adds no loss, but is not allowed for the
+                probe's edge.
+
+        Returns:
+            The loss, a scalar.
+        """
         logits = logits.float()
         answers = label["answers"]
         each = functional.binary_cross_entropy_with_logits(logits, answers.nan_to_num(), reduction="none")

@@ -33,7 +33,12 @@ class LayerScores(Metric):
         self.cases: Cases = {}
 
     def update(self, output: list[Item | None]) -> None:
-        """Score the one item of `output`, which has a `result`, a `truth` and a `name`, unless it failed."""
+        """Score one case.
+
+        Args:
+            output: One item, which has a `result`, a `truth` and a `name`. It is None, and is passed over, if it
+                failed.
+        """
         (item,) = output
         if item is None:
             return
@@ -50,7 +55,12 @@ class LayerScores(Metric):
         return mean_scores(self.cases.values())
 
     def completed(self, engine: Engine, name: str) -> None:
-        """Hand the means to `engine` under `name`, and keep or write the scores."""
+        """Hand the means to the engine, and keep or write the scores.
+
+        Args:
+            engine: At epoch 0 its scores are kept as those before training. At any other they are written.
+            name: The metric's name in the engine.
+        """
         super().completed(engine, name)
         if engine.state.epoch == 0:
             self.before = self.cases

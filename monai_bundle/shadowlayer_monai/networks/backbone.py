@@ -64,7 +64,14 @@ class ResNetEncoder(nn.Module):
         self.context = nn.Sequential(conv_block(256, 96, stride=2), _Block(96, 96, stride=1))
 
     def forward(self, image: Tensor) -> list[Tensor]:
-        """Give the features of (N, 2, H, W) images at 1/2, 1/4, ... 1/32 of their size."""
+        """Encode slices.
+
+        Args:
+            image: (N, 2, H, W): the grey values and the depth.
+
+        Returns:
+            Five stages of features at 1/2, 1/4, ... 1/32 of that size, with `WIDTHS` channels.
+        """
         stages = [self.bn1(self.conv1(image)).relu_()]
         stages.append(self.layer1(functional.max_pool2d(stages[0], 3, 2, 1)))
         for stage in (self.layer2, self.layer3, self.context):

@@ -69,7 +69,14 @@ class PixelNet(nn.Module):
             self.sides.append(SideNetworks(self.decoder.widths, 1))
 
     def forward(self, image: Tensor) -> Tensor | dict[str, Tensor]:
-        """Give the probabilities or the logits of (N, 1, H, W) slices that run from 0 to 1."""
+        """Find the layers of slices.
+
+        Args:
+            image: (N, 1, H, W), from 0 to 1.
+
+        Returns:
+            In eval mode, probabilities of shape (N, 6, H, W). In training mode, the logits that the class lists.
+        """
         rows, columns = image.shape[2:]
         encoding = self.encoder(image if self.training else _at_least_a_slice(image))
         pixels, decoded = self.decoder(encoding)
@@ -103,7 +110,14 @@ class EdgeDetector(nn.Module):
         self.sides = SideNetworks(encoder.widths, 1)
 
     def forward(self, image: Tensor) -> dict[str, Tensor]:
-        """Give the logits `edges`, (N, 6, H, W), of (N, 1, H, W) slices that run from 0 to 1."""
+        """Find the edges in slices.
+
+        Args:
+            image: (N, 1, H, W), from 0 to 1.
+
+        Returns:
+            The logits `edges`, (N, 6, H, W): the decoder's map, then the five side networks'.
+        """
         stages = self.encoder(image).stages
         return {"edges": torch.cat([self.decoder(stages[-1]).float(), self.sides(stages)], 1)}
 

@@ -95,7 +95,14 @@ class VggEncoder(nn.Module):
         self.stages = nn.ModuleList(_stack(inputs, *[outputs] * depth) for (inputs, outputs), depth in steps)
 
     def forward(self, image: Tensor) -> Encoding:
-        """Encode (N, 1, H, W) slices that run from 0 to 1."""
+        """Encode slices.
+
+        Args:
+            image: (N, 1, H, W), from 0 to 1.
+
+        Returns:
+            The five stages from full size to 1/16, the switches of their poolings, and the last pooled features.
+        """
         features = (image - 0.45) * 4
         stages = []
         switches = []
@@ -121,7 +128,14 @@ class SideNetworks(nn.ModuleList):
         )
 
     def forward(self, stages: list[Tensor]) -> Tensor:
-        """Give the logits of all stages at full size, (N, 5 x outputs, H, W)."""
+        """Apply each side network to its stage.
+
+        Args:
+            stages: Five tensors of features, from (N, channels, H, W) to 1/16 of that size.
+
+        Returns:
+            The logits of all stages at full size, (N, 5 x outputs, H, W).
+        """
         return torch.cat([side(features) for side, features in zip(self, stages, strict=True)], 1).float()
 
 
@@ -166,7 +180,11 @@ class UnpoolingDecoder(nn.Module):
         self.head = nn.Conv2d(widths[0], outputs, 1)
 
     def forward(self, encoding: Encoding) -> tuple[Tensor, list[Tensor]]:
-        """Give the (N, outputs, H, W) logits, and the stages from full size to 1/16."""
+        """Give the (N, outputs, H, W) logits, and the stages from full size to 1/16.
+
+        Args:
+            encoding: What `VggEncoder` gave for (N, 1, H, W) slices.
+        """
         stages = [self.bottleneck(encoding.pooled)]
         for index in reversed(range(len(self.stages))):
             stages.insert(0, self.stages[index](unpool(stages[0], encoding.switches[index])))
@@ -188,7 +206,11 @@ class SkipDecoder(nn.Module):
         self.head = nn.Conv2d(widths[0], outputs, 1)
 
     def forward(self, encoding: Encoding) -> tuple[Tensor, list[Tensor]]:
-        """Give the (N, outputs, H, W) logits, and the stages from full size to 1/16."""
+        """Give the (N, outputs, H, W) logits, and the stages from full size to 1/16.
+
+        Args:
+            encoding: What `VggEncoder` gave for (N, 1, H, W) slices.
+        """
         stages = encoding.stages[-1:]
         for index in reversed(range(len(self.stages))):
             stages.insert(0, self.stages[index](torch.cat([self.ups[index](stages[0]), encoding.stages[index]], 1)))
@@ -212,7 +234,11 @@ class ScoreDecoder(nn.Module):
         self.ups = nn.ModuleList(deconvolution(outputs, factor) for factor in (2, 2, 8))
 
     def forward(self, encoding: Encoding) -> tuple[Tensor, list[Tensor]]:
-        """Give the (N, outputs, H, W) logits, and no stages."""
+        """Give the (N, outputs, H, W) logits, and no stages.
+
+        Args:
+            encoding: What `VggEncoder` gave for (N, 1, H, W) slices.
+        """
         logits = self.ups[0](self.scores[0](self.convolutions(encoding.pooled)))
         for step, stage in ((1, 3), (2, 2)):
             logits = self.ups[step](logits + self.scores[step](functional.max_pool2d(encoding.stages[stage], 2)))

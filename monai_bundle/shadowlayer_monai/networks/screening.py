@@ -134,7 +134,14 @@ class ScreeningNet(nn.Module):
         self.columns = _Profile()
 
     def forward(self, image: Tensor) -> Tensor:
-        """Map images of shape (images, 1, 128, 96) to logits of shape (images, 231)."""
+        """Screen images.
+
+        Args:
+            image: (images, 1, 128, 96).
+
+        Returns:
+            Logits, (images, 231).
+        """
         _, fine, _, middle, deep, widened = self.encoder(image)
         pooled = self.pooled_norm(widened.mean((2, 3)))
         answers = self.answers(torch.cat([pooled, middle.mean(3).flatten(1)], 1))

@@ -73,7 +73,15 @@ class RandLayerSliced(Randomizable, MapTransform):
         self.shares = {kind: share for kind, share in shares.items() if sources[kind] and share > 0}
 
     def set_random_state(self, seed: int | None = None, state: np.random.RandomState | None = None) -> Any:
-        """Seed this transform and those within it, which share its generator since making one is slow."""
+        """Seed this transform and those within it, which share its generator since making one is slow.
+
+        Args:
+            seed: Starts a new generator.
+            state: A generator to use, if there is no seed.
+
+        Returns:
+            This transform.
+        """
         super().set_random_state(seed, state)
         for part in self.transform.transforms:
             if isinstance(part, Randomizable):

@@ -41,7 +41,11 @@ class RandAlterationd(Randomizable, MapTransform):
         return sample | self.alter(sample) if self.R.rand() < self.prob else sample
 
     def alter(self, sample: Sample) -> Sample:
-        """Return the entries of `sample` that change."""
+        """Return the entries of `sample` that change.
+
+        Args:
+            sample: The image and what is known of it.
+        """
         raise NotImplementedError
 
     def _noise(self) -> np.ndarray:
@@ -124,7 +128,15 @@ class RandGeld(RandAlterationd):
     """Put 1 to 10 mm of gel above the skin: black or speckled, level or as a wedge, maybe under a bright line."""
 
     def alter(self, sample: Sample) -> Sample:
-        """Return the image under gel. One whose top was cut off stays as it is."""
+        """Return the image under gel. One whose top was cut off stays as it is.
+
+        Args:
+            sample: Its `image` has shape `VIEW_SIZE`, with grey values from 0 to 1. `depth_mm` and `is_cut` are read
+                too.
+
+        Returns:
+            The new `image`, of the same shape, or no entry if it was cut.
+        """
         if sample["is_cut"]:
             return {}
         image = sample["image"]
@@ -145,7 +157,14 @@ class RandDropoutd(RandAlterationd):
     """Hide some tissue: by a shadow, lost contact, an implant, or the corners that a probe does not reach."""
 
     def alter(self, sample: Sample) -> Sample:
-        """Return the image with one of them."""
+        """Hide some tissue in one of the four ways.
+
+        Args:
+            sample: Its `image` has shape `VIEW_SIZE`, with grey values from 0 to 1. `depth_mm` is read too.
+
+        Returns:
+            The new `image`, of the same shape.
+        """
         image = sample["image"]
         across = _LATERAL[:: self.R.choice([-1, 1])]
         haze = self.R.uniform(0, 0.2) * (1 + 0.1 * self._noise())
@@ -173,7 +192,14 @@ class RandScannerd(RandAlterationd):
     """Change what scanners differ in: resolution, sharpening, noise, gain and the grey map."""
 
     def alter(self, sample: Sample) -> Sample:
-        """Return the image as another scanner might show it."""
+        """Return the image as another scanner might show it.
+
+        Args:
+            sample: Its `image` has shape `VIEW_SIZE`, with grey values from 0 to 1.
+
+        Returns:
+            The new `image`, of the same shape and range.
+        """
         image = sample["image"]
         coarse = np.rint(VIEW_SIZE * self.R.uniform((0.5, 0.3), 1)).astype(int)
         blurred = resize_plane(resize_plane(image, tuple(coarse)), VIEW_SIZE)
@@ -195,7 +221,14 @@ class RandTurnd(RandAlterationd):
     """Turn the image upside down or onto its side."""
 
     def alter(self, sample: Sample) -> Sample:
-        """Return the turned image, which has no skin at its top."""
+        """Return the turned image, which has no skin at its top.
+
+        Args:
+            sample: Its `image` is a 2D array of grey values from 0 to 1.
+
+        Returns:
+            The new `image`, `probe_edge` and `skin`. An image on its side has its rows and columns swapped.
+        """
         edge = self.R.choice([signature.BOTTOM, signature.LEFT, signature.RIGHT], p=[0.5, 0.25, 0.25])
         image = sample["image"] if edge == signature.LEFT else sample["image"][::-1]
         return {
@@ -209,7 +242,14 @@ class RandInvertd(RandAlterationd):
     """Invert the grey."""
 
     def alter(self, sample: Sample) -> Sample:
-        """Return the negative of the image."""
+        """Return the negative of the image.
+
+        Args:
+            sample: Its `image` is a 2D array of grey values from 0 to 1.
+
+        Returns:
+            The new `image` and `inverted`.
+        """
         return {"image": 1 - sample["image"], "inverted": 1 - sample["inverted"]}
 
 

@@ -17,7 +17,14 @@ class RandAnnotationsd(RandAlterationd):
     """Write a few words and calipers into the tissue. They change no answer."""
 
     def alter(self, sample: Sample) -> Sample:
-        """Return the annotated image."""
+        """Return the annotated image.
+
+        Args:
+            sample: Its `image` is a 2D array of grey values from 0 to 1.
+
+        Returns:
+            The new `image`, of the same shape.
+        """
         image = sample["image"].copy()
         for _ in range(self.R.randint(3)):
             _write(self.R, image, self.R.randint(12, len(image)), self.R.randint(image.shape[1]), ink=1, most=50)
@@ -31,7 +38,15 @@ class RandScreend(RandAlterationd):
     """Set the image in a plain border, under or over a banner, or among the menus of a screen."""
 
     def alter(self, sample: Sample) -> Sample:
-        """Return the screen, and the box in which the image lies."""
+        """Return the screen, and the box in which the image lies.
+
+        Args:
+            sample: Its `image` is a 2D array of grey values from 0 to 1.
+
+        Returns:
+            The screen as `image`, (256, 192); `box`, ((top, bottom), (left, right)) as shares of the screen's height
+            and width; and `skin` as NaN.
+        """
         kind = self.R.choice(["border", "banner", "menus"], p=[0.15, 0.4, 0.45])
         margins = self.R.uniform(0.14, (0.5, 0.5, 0.56, 0.56)) ** 2
         margins *= self.R.rand(4) < ((0.9, 0.25, 0.1, 0.1) if kind == "banner" else 0.85)

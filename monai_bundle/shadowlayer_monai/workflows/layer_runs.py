@@ -150,7 +150,11 @@ class LayerBundleSaver:
         self.first_stage = first_stage
 
     def attach(self, engine: SeededTrainer) -> None:
-        """Wait for `engine` to complete."""
+        """Save the bundle when training completes.
+
+        Args:
+            engine: The trainer.
+        """
         engine.add_event_handler(Events.COMPLETED, self._save)
 
     def _save(self, trainer: SeededTrainer) -> None:

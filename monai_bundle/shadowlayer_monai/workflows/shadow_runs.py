@@ -89,7 +89,11 @@ class ShadowBundleSaver:
         self.output_dir = output_dir
 
     def attach(self, engine: Engine) -> None:
-        """Wait for `engine` to complete."""
+        """Save the bundle when training completes.
+
+        Args:
+            engine: The trainer.
+        """
         engine.add_event_handler(Events.COMPLETED, self._save)
 
     def _save(self) -> None:

@@ -172,7 +172,11 @@ class WornSheets:
         self._sheets.append((rough_mm, thickness + 0.5 * slope.clip(0, 2), strength))
 
     def reflections(self, index: int) -> np.ndarray:
-        """Return the sheets' power in a frame, of shape (depth, lateral)."""
+        """Return the sheets' power in a frame, of shape (depth, lateral).
+
+        Args:
+            index: The frame's number along the sweep, from 0.
+        """
         lines = self._depth_mm.shape[-1]
         samples = int(np.clip(1.1 / self._row_mm, 7, 32))
         offsets = np.linspace(-0.6, 0.6, samples, dtype=np.float32)[:, None, None]

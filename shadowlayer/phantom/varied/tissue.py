@@ -93,7 +93,14 @@ class VariedTissue:
         self.lobules = Lobules(noise, depth_mm, self.floor_mm)
 
     def frame(self, index: int) -> TissueFrame:
-        """Return the tissue of the frame with this number."""
+        """Return the tissue of a frame.
+
+        Args:
+            index: The frame's number along the sweep, from 0.
+
+        Returns:
+            Its acoustic properties, each of shape (depth, lateral).
+        """
         anatomy = self.anatomy
         y = float(self.sweep_mm[index])
         z = self.depth_mm[:, None]
