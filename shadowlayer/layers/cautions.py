@@ -26,8 +26,8 @@ _WHOLE_BREAST_PROBE_MM = 140.0
 _LEAST_BREAST_MM = 0.1
 
 # The widest interval in percentage points, and the greatest mean uncertainty of a boundary in mm, that go unflagged.
-_WHOLE_BREAST_LIMITS = (35.0, 3.5)
-"""Set by eye, above all that the slices of the real sweep reach."""
+_WHOLE_BREAST_LIMITS = (45.0, 3.5)
+"""Set by eye on 36 views of phantoms from seed 900000. The slices of the real sweep stay well under both."""
 _HAND_HELD_LIMITS = (68.0, 6.0)
 """Nearly every hand-held image is uncertain. These flag under a fifth of those in folds 0 and 2."""
 
