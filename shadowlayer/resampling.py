@@ -1,7 +1,6 @@
 """Quick operations on images: resizing that keeps the physical extent, smoothing, and look-up tables."""
 
 from concurrent.futures import ThreadPoolExecutor
-from functools import partial
 
 import numpy as np
 from PIL import Image
@@ -33,29 +32,39 @@ def resize_plane(
         >>> resize_plane(np.array([[0.0, 4.0]]), (1, 4)).tolist()
         [[0.0, 1.0, 3.0, 4.0]]
     """
-    pixels = np.ascontiguousarray(plane, dtype=np.uint8 if plane.dtype == np.uint8 else np.float32)
     first, last, _ = only_rows.indices(shape[0])
-    box = (0, first * len(plane) / shape[0], plane.shape[1], last * len(plane) / shape[0])
-    size = (shape[1], last - first)
-    return np.asarray(Image.fromarray(pixels).resize(size, Image.Resampling.BILINEAR, box, 2.0 if quickly else None))
+    top, bottom = (row * len(plane) / shape[0] for row in (first, last))
+    return _resized_box(plane, (last - first, shape[1]), top, bottom, 2.0 if quickly else None)
 
 
-def resize_first_axis(array: np.ndarray, length: int) -> np.ndarray:
+def _resized_box(
+    plane: np.ndarray, shape: tuple[int, int], top: float, bottom: float, reducing_gap: float | None = None
+) -> np.ndarray:
+    pixels = np.ascontiguousarray(plane, dtype=np.uint8 if plane.dtype == np.uint8 else np.float32)
+    box = (0, top, plane.shape[1], bottom)
+    return np.asarray(Image.fromarray(pixels).resize(shape[::-1], Image.Resampling.BILINEAR, box, reducing_gap))
+
+
+def resize_first_axis(array: np.ndarray, length: int, *, extent: float | None = None) -> np.ndarray:
     """Resize an array along its first axis alone, as `resize_plane` does.
 
     Args:
         array: An array with any number of axes.
         length: The new length of the first axis.
+        extent: How much of that axis the result covers, from its start. By default, all of it.
 
     Returns:
         A `uint8` or `float32` array, (length, ...).
     """
     flat = array.reshape(len(array), -1)
-    return resize_plane(flat, (length, flat.shape[1])).reshape(length, *array.shape[1:])
+    return _resized_box(flat, (length, flat.shape[1]), 0, extent or len(array)).reshape(length, *array.shape[1:])
 
 
 def resize_volume(volume: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
     """Resize a 3D array, as `resize_plane` does.
+
+    A large one is resized `quickly`. Where its planes shrink to half their number or fewer, it averages them in pairs
+    first, which blurs along that axis up to 15% more.
 
     Args:
         volume: The array. A transposed or flipped view is read in memory order, without a copy.
@@ -67,10 +76,27 @@ def resize_volume(volume: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
     strides = [abs(stride) if size > 1 else np.inf for stride, size in zip(volume.strides, volume.shape, strict=True)]
     slowest_first = np.argsort(np.negative(strides))
     length, *plane_shape = (shape[axis] for axis in slowest_first)
-    resize = partial(resize_plane, shape=tuple(plane_shape), quickly=volume.size > _LARGE_VOXELS)
+    planes = volume.transpose(slowest_first)
+    is_large = volume.size > _LARGE_VOXELS
+    step = 2 if is_large and len(planes) >= 2 * length else 1
+
+    def resized(first: int) -> np.ndarray:
+        return resize_plane(_mean_of_pair(planes[first : first + step]), tuple(plane_shape), quickly=is_large)
+
     with ThreadPoolExecutor(THREADS) as pool:
-        planes = list(pool.map(resize, volume.transpose(slowest_first)))
-    return np.ascontiguousarray(resize_first_axis(np.stack(planes), length).transpose(np.argsort(slowest_first)))
+        stack = np.stack(list(pool.map(resized, range(0, len(planes), step))))
+    stack = resize_first_axis(stack, length, extent=len(planes) / step)
+    return np.ascontiguousarray(stack.transpose(np.argsort(slowest_first)))
+
+
+def _mean_of_pair(planes: np.ndarray) -> np.ndarray:
+    """Of one plane or two. Bytes stay bytes, which is ten times as fast as a wider type."""
+    if len(planes) == 1:
+        return planes[0]
+    if planes.dtype != np.uint8:
+        return planes.mean(axis=0, dtype=np.float32)
+    first, second = planes
+    return (first & second) + (first ^ second) // 2
 
 
 def smoothed(maps: np.ndarray, kernel: np.ndarray) -> np.ndarray:

@@ -28,7 +28,7 @@ from shadowlayer.cpus import usable_cpus
 from shadowlayer.inference.grid import COLUMN_MM, ROW_MM, SLICE_SIZE, TISSUE_GREY, prepare
 from shadowlayer.inference.shadowing import estimate_transmission
 from shadowlayer.inference.signature import FIBROGLANDULAR, SIZE_MULTIPLE, Predict
-from shadowlayer.inference.views import View, read_views
+from shadowlayer.inference.views import View, mean_fibroglandular, read_views
 from shadowlayer.io.records import read_record
 from shadowlayer.io.result_file import holds_corrections, load_scan
 from shadowlayer.io.staging import staged
@@ -99,6 +99,7 @@ __all__ = [
     "is_dicom",
     "is_mask",
     "load_scan",
+    "mean_fibroglandular",
     "on_grid",
     "parse_options",
     "prepare",

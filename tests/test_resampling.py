@@ -1,9 +1,12 @@
 """Resizing keeps an array's physical extent, however the array lies in memory."""
 
+from unittest.mock import patch
+
 import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
+from shadowlayer import resampling
 from shadowlayer.resampling import resize_plane, resize_volume
 
 LENGTHS = st.integers(1, 24)
@@ -35,3 +38,12 @@ def test_some_rows_equal_those_of_the_whole(old, new, data):
     np.testing.assert_allclose(
         resize_plane(plane, (new, 7), only_rows=rows), resize_plane(plane, (new, 7))[rows], atol=1e-4
     )
+
+
+@given(old=st.integers(40, 120), factor=st.floats(2, 4), dtype=st.sampled_from([np.uint8, np.int16]))
+def test_a_large_volume_that_is_averaged_in_pairs_keeps_each_plane_in_its_place(old, factor, dtype):
+    new = int(old / factor)
+    ramp = np.broadcast_to(2 * np.arange(old)[:, None, None] + 1, (old, 4, 4)).astype(dtype, order="C")
+    with patch.object(resampling, "_LARGE_VOXELS", 0):
+        resized = resize_volume(ramp, (new, 2, 2))[:, 0, 0]
+    np.testing.assert_allclose(resized[1:-1], (2 * (np.arange(new) + 0.5) * old / new)[1:-1], atol=1)

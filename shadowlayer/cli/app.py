@@ -1,6 +1,7 @@
 """The commands and their options. Each imports its work when it runs, so that `--help` is instant."""
 
 import io
+import os
 import sys
 from pathlib import Path
 from typing import Annotated, Any
@@ -46,6 +47,8 @@ def main(
 
     To try it without a scan of your own, run `shadowlayer demo`.
     """
+    # A virtual machine fetches each huge page from its host, which can double the time of reading a volume.
+    os.environ.setdefault("NUMPY_MADVISE_HUGEPAGE", "0")
     if isinstance(sys.stdout, io.TextIOWrapper):
         # Windows encodes redirected output in a code page, which lacks the letters of many file names.
         sys.stdout.reconfigure(errors="backslashreplace")

@@ -5,14 +5,16 @@ from collections.abc import Callable, Generator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, suppress
 from functools import partial
+from pathlib import Path
 
 from shadowlayer.cohort.jobs import ParseJob
 from shadowlayer.cohort.outcomes import Outcome
 from shadowlayer.cpus import usable_cpus
-from shadowlayer.errors import BundleError
+from shadowlayer.errors import ShadowLayerError
 from shadowlayer.networks import Networks
 from shadowlayer.progress import Progress, silent
 from shadowlayer.readers import screening_network
+from shadowlayer.readers.formats import decoder_of
 from shadowlayer.report.page import compile_templates
 
 _JOBS_AT_ONCE = min(usable_cpus(), 2)
@@ -49,7 +51,7 @@ def run_here(
             pool.submit(job.run, networks, partial(report, index), reading=reading) for index, job in enumerate(jobs)
         ]
         if jobs and jobs[0].claim.stamp and jobs[0].claim.stamp[0] > _SLOW_TO_READ_BYTES:
-            _load_ahead(networks)
+            _load_ahead(jobs[0].claim.source.files[0], networks)
         for index, (job, future) in enumerate(zip(jobs, futures, strict=True)):
             with progress_of(index) as bars[index]:
                 outcome = future.result()
@@ -60,9 +62,10 @@ def run_here(
         pool.shutdown(cancel_futures=True)
 
 
-def _load_ahead(networks: Networks) -> None:
+def _load_ahead(file: Path, networks: Networks) -> None:
     """Load, in the order of their use, what the first scan will need. It meets any error itself."""
-    with suppress(BundleError):
+    with suppress(ShadowLayerError):
+        decoder_of(file)  # Other imports would hold this one up, and the reading with it.
         screening_network.network()
         _ = networks.layers.for_volumes, networks.shadows.for_volumes
         compile_templates("layers.html", "page.html", "scan_figures.html")

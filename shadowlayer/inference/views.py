@@ -1,8 +1,9 @@
 """Running the network slice by slice in the axial and the sagittal view."""
 
+from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from functools import partial
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
@@ -19,6 +20,9 @@ _FEWEST_SAGITTAL_LINES = 16
 _SCOUT_SLICES = 3
 _THINNEST_FILM_ROWS = 2
 
+_SLICE_STEP = 3
+"""Chosen on phantoms 1400 to 1404, where it is as accurate as a step of 2. A step of 4 is less so."""
+
 
 @dataclass(frozen=True, eq=False)
 class View:
@@ -29,8 +33,8 @@ class View:
         spread: Likewise, its standard deviation.
         contact: (sweep, lateral): a probability.
         depth_cdf: (3, sweep, depth, lateral): the probability that a voxel lies beneath each boundary. It is
-            large, so it lacks any slices that were skipped: see `frame_cdf`.
-        fibroglandular: (sweep, depth, lateral): a probability.
+            large, so it lacks any slices that were skipped: see `frame_of`.
+        fibroglandular: (sweep, depth, lateral): a probability. It lacks those slices too.
         skin: (sweep, lateral): the depth of the skin's surface. It is 0 from a network that does not find it.
         implant: (sweep, lateral): the probability of one under the third boundary. Likewise.
     """
@@ -43,17 +47,18 @@ class View:
     skin: np.ndarray | float = 0.0
     implant: np.ndarray | float = 0.0
 
-    def frame_cdf(self, index: int) -> np.ndarray:
-        """Give `depth_cdf` in one frame, whether or not its slices were read.
+    def frame_of(self, volumes: np.ndarray, index: int) -> np.ndarray:
+        """Give `depth_cdf` or `fibroglandular` in one frame, whether or not its slices were read.
 
         Args:
+            volumes: One of those two, (..., sweep, depth, lateral).
             index: Of the frame.
 
         Returns:
-            (3, depth, lateral).
+            (..., depth, lateral).
         """
         frames, lines = self.contact.shape
-        return _filled(_filled(self.depth_cdf, frames, axis=1, only=index), lines, axis=2)
+        return _filled(np.ascontiguousarray(_filled(volumes, frames, axis=-3, only=index)), lines, axis=-1)
 
     def transposed(self) -> "View":
         """Swap the sweep and the lateral axis.
@@ -77,8 +82,8 @@ def read_views(
 ) -> list[View]:
     """Apply a layer network to the slices of a working image.
 
-    Where there are two views, each reads every other slice, and the slices between get the mean of their neighbours.
-    Each view is sharp along the axis that the other interpolates, and reading all slices was no more accurate.
+    Where there are two views, each reads every third slice, and the slices between are interpolated. Each view is
+    sharp along the axis that the other interpolates.
 
     Args:
         image: `uint8`, (sweep, depth, lateral).
@@ -102,8 +107,21 @@ def read_views(
         return [view]
     if len(image) < _FEWEST_SAGITTAL_LINES:
         return [_read_view(image, predict, threads=threads, progress=progress)]
-    read = partial(_read_view, predict=predict, every_other=True, threads=threads, progress=progress)
+    read = partial(_read_view, predict=predict, step=_SLICE_STEP, threads=threads, progress=progress)
     return [read(image), read(image.T, title="Sagittal slices").transposed()]
+
+
+def mean_fibroglandular(views: Sequence[View], index: int) -> np.ndarray:
+    """Average the views' probabilities of fibroglandular tissue in one frame.
+
+    Args:
+        views: One or two.
+        index: Of the frame.
+
+    Returns:
+        (depth, lateral).
+    """
+    return np.mean([view.frame_of(view.fibroglandular, index) for view in views], axis=0)
 
 
 def _film_rows(image: np.ndarray, predict: signature.Predict, margin: int) -> int:
@@ -119,18 +137,18 @@ def _read_view(
     stack: np.ndarray,
     predict: signature.Predict,
     *,
-    every_other: bool = False,
+    step: int = 1,
     threads: int = 1,
     progress: Progress = silent,
     title: str = "Axial slices",
 ) -> View:
     """One slice at a time stays in the cache, and is fastest."""
-    indices = [*range(0, len(stack) - 1, 2), len(stack) - 1] if every_other else range(len(stack))
+    indices = _spread_over(len(stack), -(-(len(stack) - 1) // step) + 1)
     maps = (len(indices), stack.shape[2])
     depth, spread = np.empty((2, BOUNDARIES, *maps), np.float32)
     contact, skin, implant = np.zeros((3, *maps), np.float32)
     depth_cdf = np.empty((BOUNDARIES, len(indices), *stack.shape[1:]), np.float32)
-    fibroglandular = np.empty(stack.shape, np.float32)
+    fibroglandular = np.empty((len(indices), *stack.shape[1:]), np.float32)
 
     def read_slice(number: int, index: int) -> None:
         (pred,) = predict(stack[index, None])
@@ -140,7 +158,7 @@ def _read_view(
         np.add(cdf[1], pred[2], out=cdf[0])
         depth[:, number], spread[:, number] = centre_and_spread(cdf)
         contact[number] = 1 - pred[signature.NO_CONTACT].mean(axis=0)
-        fibroglandular[index] = pred[signature.FIBROGLANDULAR]
+        fibroglandular[number] = pred[signature.FIBROGLANDULAR]
         if len(pred) > signature.IMPLANT:
             skin[number] = _centre(pred[signature.BENEATH_SKIN])
             implant[number] = pred[signature.IMPLANT, -1]
@@ -148,22 +166,32 @@ def _read_view(
     with ThreadPoolExecutor(threads) as pool:
         for done, _ in enumerate(pool.map(read_slice, range(len(indices)), indices), start=1):
             progress(title, done / len(indices))
-    for index in set(range(len(stack))).difference(indices):
-        fibroglandular[index] = (fibroglandular[index - 1] + fibroglandular[index + 1]) * 0.5
     filled = partial(_filled, length=len(stack), axis=-2)
     return View(
         filled(depth), filled(spread), filled(contact), depth_cdf, fibroglandular, filled(skin), filled(implant)
     )
 
 
+def _spread_over(length: int, count: int) -> list[int]:
+    """The indices of the slices that are read: evenly spread, from the first to the last."""
+    return np.rint(np.linspace(0, length - 1, count)).astype(int).tolist()
+
+
+@cache
+def _neighbours(length: int, count: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """For each slice: the numbers of the read ones before and after it, and the weight of the second."""
+    position = np.interp(np.arange(length), _spread_over(length, count), np.arange(count))
+    return position.astype(int), np.ceil(position).astype(int), (position % 1).astype(np.float32)
+
+
 def _filled(read: np.ndarray, length: int, axis: int, only: int | slice = slice(None)) -> np.ndarray:
-    """Bring an axis of which every other slice was read to its full length, or give `only` one index of that."""
+    """Interpolate between the slices that were read, or give `only` one index. `axis` counts from the end."""
     leading: Any = (slice(None),) * (axis % read.ndim)
     if read.shape[axis] == length:
         return read[*leading, only]
-    after = np.arange(1, length + 1) // 2
-    before = np.append(np.arange(length - 1) // 2, after[-1])
-    return (read[*leading, before[only]] + read[*leading, after[only]]) * 0.5
+    before, after, weight = (each[only] for each in _neighbours(length, read.shape[axis]))
+    first, second = read[*leading, before], read[*leading, after]
+    return first + (second - first) * np.reshape(weight, (*weight.shape, *(1,) * (-axis - 1)))
 
 
 def _predict_padded(slices: np.ndarray, predict: signature.Predict, margin: int) -> np.ndarray:

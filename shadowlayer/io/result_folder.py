@@ -204,7 +204,7 @@ def publish_result(
             write_nifti_labels(stage / nifti_name, pieces_of(name), geometry.grid)
 
     label_maps = (*maps, *nifti_names.values())
-    writers = [write_label_maps, write_others]
+    writers = [lambda _: blocks.likely_bits(), write_others, write_label_maps]
     publish(folder, writers, _record_of(result), origin=origin, label_maps=label_maps, keep_edits=keep_edits)
 
 

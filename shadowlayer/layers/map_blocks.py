@@ -51,12 +51,16 @@ class MapBlocks:
         Returns:
             `uint8`, (sweep, depth, lateral): 0 or 1.
         """
+        block = labelmaps.fibroglandular_in(box, self.edges, self.likely_bits())
+        self._result.corrections.paint.apply_to_fibroglandular(block, box)
+        return block
+
+    def likely_bits(self) -> np.ndarray:
+        """Give the result's `labelmaps.likely_bits`, which are worked out once. They are the slow part of the maps."""
         with self._bits_lock:
             if self._bits is None:
                 self._bits = labelmaps.likely_bits(self._result.scan, self._result.fibroglandular)
-        block = labelmaps.fibroglandular_in(box, self.edges, self._bits)
-        self._result.corrections.paint.apply_to_fibroglandular(block, box)
-        return block
+            return self._bits
 
     def excluded(self, box: Box) -> np.ndarray:
         """Draw a block of `Result.excluded_mask`.

@@ -13,7 +13,7 @@ from shadowlayer.inference.grid import WorkingScan, prepare
 from shadowlayer.inference.nll import STEPS_PER_NAT, encoded
 from shadowlayer.inference.shadowing import Transmission, estimate_transmission
 from shadowlayer.inference.surfaces import fuse, refine_surfaces
-from shadowlayer.inference.views import View, read_views
+from shadowlayer.inference.views import View, mean_fibroglandular, read_views
 from shadowlayer.layers.result import Result
 from shadowlayer.networks import NETWORK_THREADS, BundleOption, Networks
 from shadowlayer.progress import Progress, silent
@@ -90,9 +90,9 @@ def assemble(
     fibroglandular = np.empty(scan.image.shape, np.uint8)
 
     def average_frame(index: int) -> None:
-        depth_cdf = sum(view.frame_cdf(index) for view in views)
+        depth_cdf = sum(view.frame_of(view.depth_cdf, index) for view in views)
         depth_nll[:, index] = encoded(np.diff(depth_cdf, axis=1, prepend=np.float32(0)) / len(views))
-        fibroglandular[index] = np.rint(255 / len(views) * sum(view.fibroglandular[index] for view in views))
+        fibroglandular[index] = np.rint(255 * mean_fibroglandular(views, index))
 
     with ThreadPoolExecutor(THREADS) as pool:
         list(pool.map(average_frame, range(len(scan.image))))

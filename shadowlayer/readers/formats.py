@@ -1,5 +1,6 @@
 """Any supported file to its grey values and header."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 from pkgutil import resolve_name
@@ -43,14 +44,7 @@ def decode(path: Path, *further_frames: Path, as_labels: bool = False) -> Decode
     """
     for file in (path, *further_frames):
         _check_readable(file)
-    suffix = names.DICOM[0] if names.is_dicom(path) else names.image_suffix(path)
-    if suffix is None:
-        raise InputError(
-            names.unread_format(path)
-            or "this is not a DICOM file, and it does not have the suffix of NRRD, NIfTI, MetaImage, PNG, JPEG or TIFF"
-        )
-    title, decoder = next((title, decoder) for title, suffixes, decoder in _FORMATS if suffix in suffixes)
-    decode_format = resolve_name(f"shadowlayer.readers.{decoder}")
+    suffix, title, decode_format = decoder_of(path)
     options = {"as_labels": as_labels} if suffix in names.PILLOW else {}
     try:
         decoded = decode_format(path, *further_frames, **options)
@@ -66,6 +60,28 @@ def decode(path: Path, *further_frames: Path, as_labels: bool = False) -> Decode
         raise InputError(f"it holds {decoded.array.dtype} values, not grey levels")
     array = fill_non_finite(decoded.array)
     return replace(decoded, array=_rounded(array) if as_labels else array)
+
+
+def decoder_of(path: Path) -> tuple[str, str, Callable[..., Decoded]]:
+    """Import what reads a file's format.
+
+    Args:
+        path: The file.
+
+    Returns:
+        The format's suffix, its name and its decoder.
+
+    Raises:
+        InputError: If the format is not supported.
+    """
+    suffix = names.DICOM[0] if names.is_dicom(path) else names.image_suffix(path)
+    if suffix is None:
+        raise InputError(
+            names.unread_format(path)
+            or "this is not a DICOM file, and it does not have the suffix of NRRD, NIfTI, MetaImage, PNG, JPEG or TIFF"
+        )
+    title, decoder = next((title, decoder) for title, suffixes, decoder in _FORMATS if suffix in suffixes)
+    return suffix, title, resolve_name(f"shadowlayer.readers.{decoder}")
 
 
 def _check_readable(path: Path) -> None:

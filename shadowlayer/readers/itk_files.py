@@ -5,12 +5,16 @@ colours of one. So the header's text is read here as well.
 """
 
 import re
+from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 import SimpleITK as sitk
 
+from shadowlayer.core.compression import gzip, read_array
 from shadowlayer.core.geometry import FileGrid, as_tuple
 from shadowlayer.errors import InputError, Option, SpacingError
 from shadowlayer.readers.decoded import Decoded, check_size, merge_channels
@@ -22,9 +26,11 @@ _FIELD = re.compile(r"([^#:=]+)(?::=|:|=)(.*)")
 _UNSUPPORTED_ENCODINGS = {"bz2": "bzip2", "bzip2": "bzip2", "zrl": "zrl", "zstd": "zstd", "lz4": "lz4"}
 _SPACE_KINDS = {"domain", "space"}
 _SEQUENCE_KINDS = {"list", "time"}
+_DATA_ELSEWHERE = {"datafile", "lineskip", "byteskip"}
 
 Fields = dict[str, str]
 """A header's fields in lower case, with no spaces in their names."""
+ReadValues = Callable[[sitk.ImageFileReader], np.ndarray]
 
 
 def decode_nrrd(path: Path) -> Decoded:
@@ -41,7 +47,9 @@ def decode_nrrd(path: Path) -> Decoded:
         raise InputError(f"its encoding, {encoding}, is not supported; save it with gzip or raw encoding")
     try:
         with itk_reader(path, "NrrdImageIO") as reader:
-            return _decode(reader, fields)
+            is_one_stream = fields.get("encoding") in ("gzip", "gz") and _DATA_ELSEWHERE.isdisjoint(fields)
+            is_plain = is_one_stream and reader.GetNumberOfComponents() == 1
+            return _decode(reader, fields, partial(_inflated_values, path, fields) if is_plain else read_values)
     except RuntimeError as error:
         if re.search(r"doesn't match (the )?dimension of space", str(error)):
             raise InputError("its axes differ in number from those of its space, which is not supported") from error
@@ -58,7 +66,7 @@ def decode_metaimage(path: Path) -> Decoded:
         Its values and header.
     """
     with checked_stderr(), itk_reader(path, "MetaImageIO") as reader:
-        return _decode(reader, _read_fields(path))
+        return _decode(reader, _read_fields(path), read_values)
 
 
 def decode_segmentation(path: Path) -> tuple[list[np.ndarray], FileGrid, dict[str, str]] | None:
@@ -100,7 +108,18 @@ def _read_fields(path: Path) -> Fields:
     return fields
 
 
-def _decode(reader: sitk.ImageFileReader, fields: Fields) -> Decoded:
+def _inflated_values(path: Path, fields: Fields, reader: sitk.ImageFileReader) -> np.ndarray:
+    """As `read_values`, which would take a third longer. Inflating is the longest step of a parse."""
+    dtype = sitk.GetArrayFromImage(sitk.Image(1, 1, reader.GetPixelID())).dtype
+    with suppress(EOFError, gzip.BadGzipFile), path.open("rb") as file:
+        while file.readline().rstrip(b"\r\n"):
+            pass
+        stored = dtype.newbyteorder(">" if fields.get("endian") == "big" else "<")
+        return read_array(gzip.open(file), (*reader.GetSize()[::-1], 1), stored)
+    return read_values(reader)  # It tells a damaged stream from one that a writer has followed with a line break.
+
+
+def _decode(reader: sitk.ImageFileReader, fields: Fields, read: ReadValues) -> Decoded:
     if "rf_" in fields.get("ultrasoundimagetype", ""):
         raise InputError("it holds raw radio-frequency samples, not a B-mode image")
     kinds = fields.get("kinds", "").split()
@@ -116,7 +135,7 @@ def _decode(reader: sitk.ImageFileReader, fields: Fields) -> Decoded:
     elif len(size) == 4 and size[2] == 1 and size[3] > 1 and ends_in_time:
         decoded = _clip(reader, frames_are_channels=False)
     else:
-        decoded = _image(reader, is_colour=is_plane or not channels_are_listed)
+        decoded = _image(reader, read, is_colour=is_plane or not channels_are_listed)
         is_stack = len(size) == 3 and size[2] > 1
         decoded = replace(decoded, is_clip=is_stack and ends_in_time and not channels_are_listed)
     decoded = replace(decoded, spacing_mm=None) if decoded.is_clip else _with_units(decoded, fields)
@@ -146,7 +165,7 @@ def _clip(reader: sitk.ImageFileReader, *, frames_are_channels: bool) -> Decoded
     return Decoded(array, replace(grid, size=array.shape[::-1]), None, is_clip=True, colour_samples=colour_samples)
 
 
-def _image(reader: sitk.ImageFileReader, *, is_colour: bool) -> Decoded:
+def _image(reader: sitk.ImageFileReader, read: ReadValues, *, is_colour: bool) -> Decoded:
     size = reader.GetSize()
     channels = reader.GetNumberOfComponents()
     if len(size) == 4 and channels == 1 and size[3] > 1 and min(size[0], size[3]) in (1, 3, 4):
@@ -154,12 +173,12 @@ def _image(reader: sitk.ImageFileReader, *, is_colour: bool) -> Decoded:
         extra_axis = 3 if size[3] < size[0] else 0
         grid = _grid(reader, first_axis=int(extra_axis == 0))
         check_size(grid.size, channels=size[extra_axis])
-        values = np.moveaxis(read_values(reader)[..., 0], 3 - extra_axis, -1)
+        values = np.moveaxis(read(reader)[..., 0], 3 - extra_axis, -1)
         is_colour = False
     else:
         grid = _grid(reader)
         check_size(size, channels=channels)
-        values = read_values(reader).reshape(*grid.size[::-1], channels)
+        values = read(reader).reshape(*grid.size[::-1], channels)
     array, colour_samples = merge_channels(values, is_colour=is_colour)
     return Decoded(array, grid, grid.spacing, colour_samples=colour_samples)
 

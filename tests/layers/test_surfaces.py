@@ -147,23 +147,24 @@ def bright_is_chest_wall(slices):
 
 
 def test_both_views_put_each_column_back_where_it_came_from():
-    depth = np.random.default_rng(0).integers(5, 60, (21, 37))
+    depth = np.random.default_rng(0).integers(5, 60, (22, 37))
     depth[0, 0] = 0
     image = (np.arange(70)[:, None] >= depth[:, None]) * np.uint8(255)
     axial, sagittal = read_views(image, bright_is_chest_wall, threads=2)
-    assert np.array_equal(axial.depth[:, ::2], [depth[::2]] * 3)
-    assert np.array_equal(axial.fibroglandular[::2], image[::2] > 0)
-    assert np.array_equal(sagittal.depth[..., ::2], [depth[:, ::2]] * 3)
-    assert np.array_equal(sagittal.fibroglandular[..., ::2], image[..., ::2] > 0)
+    assert np.array_equal(axial.depth[:, ::3], [depth[::3]] * 3)
+    assert np.array_equal(axial.fibroglandular, image[::3] > 0)
+    assert np.array_equal(sagittal.depth[..., ::3], [depth[:, ::3]] * 3)
+    assert np.array_equal(sagittal.fibroglandular, image[..., ::3] > 0)
 
 
-@pytest.mark.parametrize(("frames", "lines", "calls"), [(21, 37, 11 + 19), (22, 36, 12 + 19), (15, 36, 15)])
-def test_two_views_read_every_other_slice_and_keep_a_slope_to_the_last(frames, lines, calls):
+@pytest.mark.parametrize(("frames", "lines", "calls"), [(22, 37, 8 + 13), (23, 36, 9 + 13), (15, 36, 15)])
+def test_two_views_read_every_third_slice_and_keep_a_slope_to_the_last(frames, lines, calls):
     depth = np.arange(frames)[:, None] + np.arange(lines)
     image = (np.arange(70)[:, None] >= depth[:, None]) * np.uint8(255)
     seen = []
     for view in read_views(image, lambda slices: seen.append(slices) or bright_is_chest_wall(slices)):
-        assert np.array_equal(view.depth, [depth] * 3)
+        assert view.depth == pytest.approx(np.array([depth] * 3), abs=1e-4)
+        assert view.frame_of(view.fibroglandular, 4).sum(axis=0) == pytest.approx(70 - depth[4], abs=1e-4)
     assert len(seen) == calls + 3  # Three more look for gel.
 
 

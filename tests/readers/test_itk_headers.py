@@ -2,6 +2,7 @@
 
 import bz2
 import gc
+import gzip
 from pathlib import Path
 
 import numpy as np
@@ -11,6 +12,7 @@ import SimpleITK as sitk
 import shadowlayer
 from helpers import write_image, write_scan
 from shadowlayer.errors import InputError, SpacingError
+from shadowlayer.readers.formats import decode
 from shadowlayer.readers.itk_files import decode_segmentation
 
 
@@ -185,3 +187,23 @@ def test_overlapping_segments_come_back_as_layers(phantom, tmp_path):
     assert np.array_equal(np.stack(arrays, axis=3), layers)
     assert (grid.size, fields["Segment0_Name"]) == ((180, 210, 3), "Fat")
     assert decode_segmentation(nrrd(tmp_path, layers[..., 0])) is None
+
+
+@pytest.mark.parametrize(("dtype", "name"), [("u1", "uint8"), (">i2", "short"), ("<u2", "ushort"), (">f8", "double")])
+@pytest.mark.parametrize("line_end", ["\n", "\r\n"])
+@pytest.mark.parametrize("after", [b"", b"\n", b"some words after the end"])
+def test_a_gzipped_nrrd_has_the_values_that_itk_reads(frames, tmp_path, dtype, name, line_end, after):
+    data = frames.astype(dtype).tobytes()
+    endian = "big" if dtype[0] == ">" else "little"
+    head = ["NRRD0004", f"type: {name}", "dimension: 3", f"sizes: {sizes(frames)}", f"endian: {endian}", "encoding: gz"]
+    members = gzip.compress(data[:999], 1) + gzip.compress(data[999:], 1)
+    (tmp_path / "a.nrrd").write_bytes(line_end.join([*head, "", ""]).encode() + members + after)
+    assert np.array_equal(
+        decode(tmp_path / "a.nrrd").array, sitk.GetArrayFromImage(sitk.ReadImage(tmp_path / "a.nrrd"))
+    )
+
+
+@pytest.mark.parametrize("damage", [lambda data: data[:-200], lambda data: data[:-8] + bytes(4) + data[-4:]])
+def test_a_gzipped_nrrd_that_is_cut_off_or_fails_its_checksum_is_refused(frames, tmp_path, damage):
+    with pytest.raises(InputError, match="cut off, damaged"):
+        decode(nrrd(tmp_path, frames, encoding="gzip", data=damage(gzip.compress(frames.tobytes()))))

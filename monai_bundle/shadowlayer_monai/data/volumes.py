@@ -8,7 +8,7 @@ from shadowlayer import Networks
 from shadowlayer.bundle import LAYERS
 from shadowlayer.errors import naming
 from shadowlayer.resampling import resize_plane, resize_volume
-from shadowlayer.training_api import prepare, read_views
+from shadowlayer.training_api import mean_fibroglandular, prepare, read_views
 from shadowlayer_monai.data.cache import CachedCase, cached
 from shadowlayer_monai.data.case_files import CaseFiles
 from shadowlayer_monai.data.cases import UNKNOWN_GLAND, Case
@@ -97,7 +97,8 @@ def _prepared(source: CaseFiles, networks: Networks) -> Case:
         boundaries_mm[np.isinf(boundaries_mm) & _ends_early(truth.labels, truth.scan.voxels, row_mm)] = np.nan
     if truth.fibroglandular is None:
         # Left untaught, the network would forget this tissue, and density with it.
-        gland = np.mean([view.fibroglandular for view in read_views(working.image, networks.layers)], axis=0) > 0.5
+        views = read_views(working.image, networks.layers)
+        gland = np.stack([mean_fibroglandular(views, index) > 0.5 for index in range(len(working.image))])
     else:
         gland = truth.fibroglandular if known.all() else truth.fibroglandular[frames][:, :, lines]
     share, unknown = (resize_volume((gland == value) * np.uint8(UNKNOWN_GLAND - 1), shape) for value in (1, UNLABELLED))
