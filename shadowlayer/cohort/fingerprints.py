@@ -45,6 +45,18 @@ def stamp_of(source: Source) -> tuple[int, str, str] | None:
     return sum(stat.st_size for stat in stats), modified, changed
 
 
+def modified_of(stamp: tuple[int, str, str] | None) -> str | None:
+    """Take the part of a stamp that moving an input keeps.
+
+    Args:
+        stamp: As `stamp_of` gives it.
+
+    Returns:
+        The digest of its times of modification, or None without a stamp.
+    """
+    return stamp[1] if stamp else None
+
+
 def content_of(source: Source) -> str | None:
     """Digest every byte of an input.
 

@@ -67,5 +67,5 @@ def _load_ahead(file: Path, networks: Networks) -> None:
     with suppress(ShadowLayerError):
         decoder_of(file)  # Other imports would hold this one up, and the reading with it.
         screening_network.network()
-        _ = networks.layers.for_volumes, networks.shadows.for_volumes
+        _ = networks.layers.for_volumes, networks.shadows
         compile_templates("layers.html", "page.html", "scan_figures.html")

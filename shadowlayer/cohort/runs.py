@@ -7,7 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from shadowlayer.cohort.claims import Wish, claim_folders
+from shadowlayer.cohort.folder_matching import Wish, claim_folders
 from shadowlayer.cohort.index import CohortSummary, check_cohort_files, renew_cohort
 from shadowlayer.cohort.jobs import ParseJob
 from shadowlayer.cohort.manifest import Manifest, ManifestEntry
