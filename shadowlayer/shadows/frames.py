@@ -21,7 +21,22 @@ from shadowlayer.resampling import resize_volume
 FRAME_SIZE = 128
 TRANSMISSION, CLEAN, SCORE = range(3)
 
+_LEAST_SPREAD = 0.05  # Of the greatest among a scan's frames. Set by eye.
+
 Method = Callable[[np.ndarray], np.ndarray]
+
+
+def is_blank(frames: np.ndarray) -> np.ndarray:
+    """Find the frames that show nothing, as when the probe is lifted.
+
+    Args:
+        frames: (frames, depth, lateral), in any greys.
+
+    Returns:
+        `bool`, (frames,): whether the standard deviation of a frame's greys is far below that of the others.
+    """
+    spreads = frames.std(axis=(1, 2))
+    return spreads <= _LEAST_SPREAD * spreads.max()
 
 
 def unit_frames(voxels: np.ndarray, size: int = FRAME_SIZE) -> tuple[np.ndarray, float, float]:
@@ -32,13 +47,16 @@ def unit_frames(voxels: np.ndarray, size: int = FRAME_SIZE) -> tuple[np.ndarray,
         size: The rows and the scan lines of each new frame.
 
     Returns:
-        `float32`, (frames, size, size) from 0 to 1; then the grey values that became 0 and 1.
+        `float32`, (frames, size, size) from 0 to 1; then the grey values that became 0 and 1. Blank frames have no say
+        in those.
 
     Raises:
         InputError: If the image is blank.
     """
     frames = resize_volume(voxels, (len(voxels), size, size)).astype(np.float32)
-    low, high = np.percentile(frames[:: max(1, len(frames) // 16)], [0, 99.9]).tolist()
+    shown = np.flatnonzero(~is_blank(frames))
+    sample = frames[shown[:: max(1, len(shown) // 16)]]
+    low, high = np.percentile(sample, [0, 99.9]).tolist() if sample.size else (0, 0)
     if not high > low:
         raise InputError("the image is blank")
     return np.clip((frames - low) / (high - low), 0, 1), low, high

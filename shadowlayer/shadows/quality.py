@@ -4,10 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from shadowlayer.shadows.frames import SCORE, TRANSMISSION
+from shadowlayer.shadows.frames import SCORE, TRANSMISSION, is_blank
 
 _BLACK = 0.02  # A pixel this dark may lie outside the field of view. Set by eye.
-_LEAST_SPREAD = 0.01  # A frame whose greys have a lower standard deviation shows nothing. Set by eye.
 
 
 @dataclass(frozen=True)
@@ -63,7 +62,7 @@ def measure_shadows(frames: np.ndarray, maps: np.ndarray) -> ShadowMeasurements:
         return shadowed_percent, strength
 
     sums = np.column_stack([areas, losses, fields])
-    is_empty = frames.std(axis=(1, 2)) < _LEAST_SPREAD
+    is_empty = is_blank(frames)
     each = tuple(FrameShadow(index, *figures(*row), bool(is_empty[index])) for index, row in enumerate(sums))
     return ShadowMeasurements(*figures(*sums[~is_empty].sum(axis=0)), each)
 
