@@ -69,7 +69,7 @@ def main() -> None:
     parser.add_argument("--sweep", type=Path, required=True, help="the whole-breast sweep, likewise")
     parser.add_argument("--runs", type=Path, required=True, help="where the phantoms and the bundles are kept")
     parser.add_argument("--looks", nargs="+", default=["filtered", "dated"], help="scanner presets")
-    parser.add_argument("--first-seed", type=int, default=1000)
+    parser.add_argument("--first-seed", type=int, default=2000)
     parser.add_argument("--count", type=int, default=8, help="how many phantoms to score on")
     options, more = parser.parse_known_args()
     bundles = {preset: fine_tuned(preset, options, more) for preset in options.looks}

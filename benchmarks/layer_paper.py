@@ -85,7 +85,7 @@ def main() -> None:
     parser.add_argument("--methods", nargs="+", choices=METHODS, default=METHODS, help="compared with the first")
     parser.add_argument("--repeat", nargs="*", choices=METHODS, default=METHODS[:1], help="trained with a second seed")
     parser.add_argument("--width", type=float, default=0.125, help="the share of the paper's channels")
-    parser.add_argument("--steps", type=int, default=300, help="an edge detector gets half as many")
+    parser.add_argument("--steps", type=int, default=1000, help="an edge detector gets half as many")
     options, rest = parser.parse_known_args()
     overrides = {name: DefaultParseValue(value) for name, value in (flag[2:].split("=", 1) for flag in rest)}
 

@@ -85,7 +85,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     add_data_options(parser)
     parser.add_argument("--nnunet-python", required=True, help="the interpreter of nnU-Net's environment")
-    parser.add_argument("--steps", type=int, default=700, help="of 8 slices, for the default network")
+    parser.add_argument("--steps", type=int, default=2800, help="of 8 slices, for the default network")
     options = parser.parse_args()
 
     run = planned(options, "default")

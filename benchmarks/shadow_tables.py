@@ -20,8 +20,8 @@ from shadowlayer_monai.workflows.shadow_search import PAPER_GRID, search, train
 from tables import write_table
 
 COUNTS = (0, 42, 90, 177, 259)
-# A twenty-fourth of the paper's samples, so ten times its learning rate.
-BUDGET = {"epochs": 10, "steps_per_epoch": 100, "batch_size": 16, "learning_rate": 0.001}
+# An eighth of the paper's samples, so ten times its learning rate.
+BUDGET = {"epochs": 10, "steps_per_epoch": 300, "batch_size": 16, "learning_rate": 0.001}
 UNLABELLED_GRID = {"shadow_weight": (10,), "whiteness_weight": (0.01, 0.1), "v_min": (0.1,)}
 LABELLED_GRID = {"shadow_weight": (1, 10), "v_min": (0.1,)}
 Outlined = list[tuple[np.ndarray, np.ndarray]]
