@@ -32,7 +32,7 @@ class ModelKind:
 
     INPUT: ClassVar[str] = "image"
     OUTPUT: ClassVar[str] = "pred"
-    OPSET: ClassVar[int] = 18
+    OPSET: ClassVar[int] = 20
     SIGNATURE_KEY: ClassVar[str] = "shadowlayer_signature"
     SOURCE_KEY: ClassVar[str] = "shadowlayer_source_sha256"
 

@@ -8,7 +8,7 @@ scanner: null
 depth_axis: null
 export: true
 
-encoder_weights: null # to start from ImageNet: a name on Hugging Face, or a .safetensors file
+encoder_weights: null # to start from ImageNet: a ConvNeXt-Atto's name on Hugging Face, or its .safetensors file
 fine_tune: $@encoder_weights is None
 epochs: 10
 steps_per_epoch: 50

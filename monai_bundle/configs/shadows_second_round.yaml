@@ -1,7 +1,10 @@
 # Laid over train_shadows.yaml and shadows_shipped.yaml: the later rounds of the shipped recipe. They need a teacher.
-epochs: 32
-learning_rate: 0.003
+epochs: 72
+encoder_learning_rate: 0.0004
+threshold: 0.35
 optimizer::weight_decay: 0.1
-loss::detection_weight: 3
-shadow::labelled_prob: 0.5
-shares: {labelled: 0.52, unlabelled: 0.18, breast: 0.14, busi: 0.08, whole_breast: 0.03, phantoms: 0.05}
+loss::injected_weight: 5
+loss::clear_weight: 3.5
+shadow::labelled_prob: 0.45
+sampler::sources::even: $frames.even_frames(300)
+shares: {labelled: 0.48, unlabelled: 0.2, breast: 0.13, busi: 0.09, whole_breast: 0.03, phantoms: 0.04, even: 0.03}

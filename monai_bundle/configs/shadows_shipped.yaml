@@ -11,13 +11,14 @@ phantoms_dir: null
 teacher: null # a first round's bundle: it gives the starting weights, and outlines the unlabelled frames
 cache_dir: $cache.default_cache_dir(@output_dir)
 validation_folds: []
-encoder_weights: timm/resnet18.a1_in1k
+encoder_weights: timm/convnext_atto.d2_in1k
 epochs: 8
 steps_per_epoch: 250
 batch_size: 16
-learning_rate: 0.004
+learning_rate: 0.003
+encoder_learning_rate: 0.0005 # of the part that starts from ImageNet
 threshold: 0.5 # of the detection output, unless validation_folds choose one
-shares: {labelled: 0.5, unlabelled: 0.17, breast: 0.15, busi: 0.1, whole_breast: 0.03, phantoms: 0.05}
+shares: {labelled: 0.58, unlabelled: 0.14, breast: 0.15, busi: 0.05, whole_breast: 0.03, phantoms: 0.05}
 shapes: [sector, band, beam]
 
 sampler::sources:
@@ -30,26 +31,28 @@ sampler::sources:
   phantoms: $frames.phantom_frames(@phantoms_dir, @cache_dir)
 sampler::shares: "@shares"
 shadow::core: [0.02, 0.85]
-shadow::labelled_prob: 0.6
+shadow::labelled_prob: 0.35
 shadow::soften: true
 
 network_def:
-  _target_: shadowlayer_monai.networks.shadows.ShadowNet
-  attention: 2
+  _target_: shadowlayer_monai.networks.shadows.ShadowNext
 network: >-
   $runs.starting_network(@network_def, @encoder_weights, @teacher, @threshold)
   .to(@device, memory_format=torch.channels_last)
 loss:
   _target_: shadowlayer_monai.losses.shadows.ShadowNetLoss
+  detection_weight: 4
 optimizer:
   _target_: shadowlayer_monai.engines.optimizers.MuonAndAdamW
   network: "@network"
   lr: "@learning_rate"
   weight_decay: 0.05
+  pretrained: $getattr(@network, 'encoder', None)
+  pretrained_lr: "@encoder_learning_rate"
 lr_scheduler:
   _target_: torch.optim.lr_scheduler.OneCycleLR
   optimizer: "@optimizer"
-  max_lr: "@learning_rate"
+  max_lr: $[group['lr'] for group in @optimizer.param_groups]
   total_steps: $@epochs * @steps_per_epoch + 1
   pct_start: 0.05
   anneal_strategy: linear

@@ -9,8 +9,9 @@ from pathlib import Path
 
 from shadowlayer.cli.batches import tell_found, tell_no_gpu, tell_outcome
 from shadowlayer.cli.console import progress_bar, say
-from shadowlayer.cohort.claims import Claim, Wish, claim_folders
+from shadowlayer.cohort.claims import Claim
 from shadowlayer.cohort.fingerprints import content_of
+from shadowlayer.cohort.folder_matching import Wish, claim_folders
 from shadowlayer.cohort.outcomes import Outcome, attempt
 from shadowlayer.core.file_names import SHADOW_RANKING_FILE
 from shadowlayer.io.folders import folder_names, locked, survey

@@ -21,7 +21,7 @@ from shadowlayer.resampling import THREADS, looked_up
 from shadowlayer.screening.screen import screened
 
 _SHADOW_THREADS = max(NETWORK_THREADS // 2, 1)
-"""The shadows run beside the two views, and are a quarter of their work."""
+"""The shadows run beside the two views, and are about half of their work."""
 
 # A volume's maps are rounded, which halves their size on disk. The steps are set by eye. No value crosses one half,
 # and the depths that hold most of a boundary's probability are finest.
@@ -65,9 +65,9 @@ def parse_prepared(working: WorkingScan, networks: Networks, progress: Progress 
     Returns:
         The result.
     """
-    layers, shadows = (each if working.is_2d else each.for_volumes for each in (networks.layers, networks.shadows))
+    layers = networks.layers if working.is_2d else networks.layers.for_volumes
     with ThreadPoolExecutor(1) as beside:
-        transmission = beside.submit(estimate_transmission, working.image, shadows, threads=_SHADOW_THREADS)
+        transmission = beside.submit(estimate_transmission, working.image, networks.shadows, threads=_SHADOW_THREADS)
         views = read_views(working.image, layers, threads=NETWORK_THREADS, progress=progress)
     return assemble(working, views, layers.identity, transmission.result())
 

@@ -30,7 +30,7 @@ def test_a_volume_is_parsed_in_8_bits_with_nearly_the_same_result(phantom, resul
 
 def test_the_weights_cannot_overflow_on_a_cpu_without_vnni(bundle):
     (bundle / LAYERS.quantised_file).unlink()
-    quantisation.write_quantised(bundle / LAYERS.folder, LAYERS)
+    quantisation.write_quantised(bundle / LAYERS.folder)
     for folder in (bundle, shipped_bundle()):
         tensors = map(onnx.numpy_helper.to_array, onnx.load(folder / LAYERS.quantised_file).graph.initializer)
         assert 2 * 255 * max(np.abs(each.astype(int)).max() for each in tensors if each.dtype == np.int8) < 2**15
@@ -49,7 +49,7 @@ def test_rounding_keeps_the_sum_of_each_kernel():
 def test_a_network_that_loses_accuracy_gets_no_8_bit_copy(bundle, monkeypatch):
     monkeypatch.setattr(quantisation, "_LARGEST_WEIGHT", 1)
     (bundle / LAYERS.quantised_file).unlink()
-    quantisation.write_quantised(bundle / LAYERS.folder, LAYERS)
+    quantisation.write_quantised(bundle / LAYERS.folder)
     layers = Networks(bundle).layers
     assert layers.for_volumes is layers
 
@@ -72,8 +72,3 @@ def test_the_inferer_applies_the_export_only_in_place_of_the_same_weights(phanto
     )
     network.pixel_head[0].weight.data *= 1.1
     assert np.array_equal(inferer(inputs, network)[0][0].depth, TwoViewInferer()(inputs, network)[0][0].depth)
-
-
-def test_both_shipped_networks_have_a_current_8_bit_copy():
-    networks = Networks()
-    assert all(network.for_volumes is not network for network in (networks.layers, networks.shadows))

@@ -1,3 +1,4 @@
+import dataclasses
 import json
 from functools import partial
 from pathlib import Path
@@ -13,11 +14,14 @@ from torch.utils.data import default_collate
 import shadowlayer
 from shadowlayer.bundle import SHADOWS, shipped_bundle
 from shadowlayer.errors import InputError, Option, ShadowLayerError
+from shadowlayer.io.phantom_folder import save_phantom
 from shadowlayer.networks import Networks
 from shadowlayer_monai.data.shadow_cases import list_images, read_image
 from shadowlayer_monai.data.shadow_corpus import ShadowCorpus, list_with_folds
+from shadowlayer_monai.data.shadow_frames import phantom_frames
+from shadowlayer_monai.engines.optimizers import MuonAndAdamW
 from shadowlayer_monai.networks.records import network_in, with_weights
-from shadowlayer_monai.networks.shadows import ShadowNet
+from shadowlayer_monai.networks.shadows import ShadowNext
 from shadowlayer_monai.workflows.shadow_runs import starting_network
 from shadowlayer_monai.workflows.shadow_search import search, train
 
@@ -60,10 +64,40 @@ def test_a_folder_without_labels_trains_and_the_better_loss_weight_is_chosen(pha
 
 def test_a_wrong_teacher_or_file_of_weights_is_named(tmp_path):
     with pytest.raises(ShadowLayerError, match="is not a trained bundle"):
-        starting_network(ShadowNet(), None, str(tmp_path), 0.5)
+        starting_network(ShadowNext(), None, str(tmp_path), 0.5)
     save_file({"other": torch.zeros(1)}, tmp_path / "other.safetensors")
     with pytest.raises(ShadowLayerError, match="cannot get ImageNet's weights"):
-        starting_network(ShadowNet(), str(tmp_path / "other.safetensors"), None, 0.5)
+        starting_network(ShadowNext(), str(tmp_path / "other.safetensors"), None, 0.5)
+
+
+def test_a_convnext_starts_from_colour_weights_and_refuses_other_widths(tmp_path):
+    own = ShadowNext().encoder.state_dict()
+    published = {name: value[..., None, None] if value.ndim == 2 else value for name, value in own.items()}
+    published["stem.0.weight"] = own["stem.0.weight"] * torch.tensor([0.25, 0.5, 0.25])[:, None, None]
+    save_file(published, file := str(tmp_path / "atto.safetensors"))
+    torch.testing.assert_close(starting_network(ShadowNext(), file, None, 0.5).encoder.state_dict(), own)
+    with pytest.raises(ShadowLayerError, match="other widths"):
+        starting_network(ShadowNext(widths=(8, 16, 32)), file, None, 0.5)
+
+
+def test_the_pretrained_encoder_moves_at_its_own_rate():
+    network = ShadowNext()
+    start = {name: value.clone() for name, value in network.named_parameters()}
+    optimizer = MuonAndAdamW(network, lr=0.01, weight_decay=0, pretrained=network.encoder, pretrained_lr=1e-4)
+    network(torch.rand(2, 1, 128, 128))["shadow"].square().mean().backward()
+    optimizer.step()
+    moved = {name: (value - start[name]).abs().max().item() for name, value in network.named_parameters()}
+    assert max(step for name, step in moved.items() if name.startswith("encoder.")) == pytest.approx(1e-4, rel=0.01)
+    assert min(moved["join.0.weight"], moved["head.weight"]) > 1e-3
+
+
+def test_a_mild_shadow_of_a_phantom_is_not_taught_as_clear_tissue(phantom, tmp_path):
+    transmission = np.full_like(phantom.transmission, 255)
+    transmission[:, :, 60:90], transmission[:, :, 120:150] = 0.65 * 255, 0.95 * 255
+    save_phantom(dataclasses.replace(phantom, transmission=transmission), tmp_path / "phantoms/one")
+    masks = np.array([frame["mask"] for frame in phantom_frames(tmp_path / "phantoms", tmp_path / "cache")])
+    assert masks[:, 40:, 65:82].all()
+    assert not masks[:, :, 100:].any()
 
 
 def test_masks_are_never_passed_over_for_their_names(phantom, tmp_path):

@@ -39,7 +39,7 @@ def _parse(folder: Path, progress: Progress, *, image: dict[str, Any], bundle: s
 
 def _loaded_networks(bundle: str | None) -> "shadowlayer.Networks":
     networks = shadowlayer.Networks(bundle)
-    _ = networks.layers.for_volumes, networks.shadows.for_volumes
+    _ = networks.layers.for_volumes, networks.shadows
     return networks
 
 

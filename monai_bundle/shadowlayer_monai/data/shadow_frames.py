@@ -1,10 +1,11 @@
-"""The 2D images that shadow networks learn from: a user's folder, traced breast images, and phantoms."""
+"""The 2D images that shadow networks learn from: a user's folder, traced breast images, and simulations."""
 
 import zlib
 from collections.abc import Collection, Sequence
 from pathlib import Path
 
 import numpy as np
+from scipy import ndimage
 
 from shadowlayer import Networks
 from shadowlayer.resampling import resize_plane
@@ -21,9 +22,9 @@ Frame = dict[str, np.ndarray]
 KEPT_SIZE = 176
 """Frames are kept a little above 128, so that a crop is not enlarged."""
 
-# Both set by eye.
 _SLICES_PER_PHANTOM = 12
-_SHADOW_TRANSMISSION = 0.45  # A phantom is labelled as shadowed where less of the echo is left.
+_SHADOW_TRANSMISSION = 0.75
+"""A phantom is outlined where less of the echo is left. The rest is taught as clear, so this must catch ribs."""
 
 
 def make_frame(pixels: np.ndarray, mask: np.ndarray | None = None) -> Frame:
@@ -121,4 +122,28 @@ def phantom_frames(phantoms_dir: str | Path | None, cache_dir: str | Path) -> li
             truth = resize_plane(transmission[int((index + 0.5) / len(case.image) * len(transmission))], image.shape)
             in_view = np.logical_or.accumulate(image > 0, axis=0)
             frames.append(make_frame(image, (truth < 255 * _SHADOW_TRANSMISSION) & in_view))
+    return frames
+
+
+def even_frames(count: int) -> list[Frame]:
+    """Simulate even tissue, such as a liver or a test object, which no real image that is trained on shows.
+
+    Without these frames, a network learns that a featureless region under a bright line is the shadow of a bone.
+
+    Args:
+        count: How many to make. The same count gives the same frames.
+
+    Returns:
+        Frames of speckle that differ in grain, contrast and fading with depth, and have no shadow.
+    """
+    rng = np.random.default_rng(0)
+    frames = []
+    for _ in range(count):
+        size = int(rng.integers(KEPT_SIZE, 3 * KEPT_SIZE))
+        grain = rng.uniform(0.4, 1.5) * np.array([1, rng.uniform(1, 3)])
+        echoes = np.hypot(*ndimage.gaussian_filter(rng.normal(size=(2, size, size)), (0, *grain)))
+        depth = np.linspace(0, 1, size)[:, None]
+        gain = 1 + rng.uniform(-0.4, 0.1) * depth + rng.uniform(0, 2) * (depth < rng.uniform(0, 0.05))
+        pixels = gain * (echoes / echoes.mean()) ** rng.uniform(0.25, 0.9)
+        frames.append(make_frame(pixels, np.zeros(pixels.shape, bool)))
     return frames

@@ -18,11 +18,24 @@ class MuonAndAdamW(torch.optim.AdamW):
         network: Whose weights to move.
         lr: The learning rate.
         weight_decay: Decoupled, as in AdamW.
+        pretrained: A part of the network that AdamW alone moves, at a rate of its own.
+        pretrained_lr: That rate.
     """
 
-    def __init__(self, network: nn.Module, lr: float, weight_decay: float) -> None:
-        super().__init__(network.parameters(), lr, weight_decay=weight_decay)
-        self.kernels = [each for each in network.parameters() if each.ndim == 4 and min(each.shape[:2]) >= _NARROWEST]
+    def __init__(
+        self,
+        network: nn.Module,
+        lr: float,
+        weight_decay: float,
+        pretrained: nn.Module | None = None,
+        pretrained_lr: float = 0.0,
+    ) -> None:
+        gentle = dict.fromkeys(pretrained.parameters() if pretrained else ())
+        others = [each for each in network.parameters() if each not in gentle]
+        super().__init__(others, lr, weight_decay=weight_decay, fused=True)
+        if gentle:
+            self.add_param_group({"params": list(gentle), "lr": pretrained_lr})
+        self.kernels = [each for each in others if each.ndim == 4 and min(each.shape[:2]) >= _NARROWEST]
         self.changes = [kernel.new_zeros(len(kernel), kernel[0].numel()) for kernel in self.kernels]
         self.muon = torch.optim.Muon(
             self.changes, weight_decay=0, momentum=0.9, ns_steps=4, adjust_lr_fn="match_rms_adamw"

@@ -83,7 +83,9 @@ class ResNetEncoder(nn.Module):
         return stages
 
 
-class _Up(nn.Module):
+class UpBlock(nn.Module):
+    """A decoder's step: it doubles the size of its `inputs` channels, and merges `skipped` ones of that size."""
+
     def __init__(self, inputs: int, skipped: int, outputs: int) -> None:
         super().__init__()
         self.coarse = conv_block(inputs, outputs, (1, 1), relu=False)
@@ -91,6 +93,7 @@ class _Up(nn.Module):
         self.merge = conv_block(outputs, outputs)
 
     def forward(self, features: Tensor, skip: Tensor) -> Tensor:
+        """Give (N, outputs, H, W) for `features` of half that size and a `skip` of that size."""
         return self.merge((functional.interpolate(self.coarse(features), scale_factor=2.0) + self.fine(skip)).relu_())
 
 
@@ -100,7 +103,7 @@ def _rename_weights_of_0_4(_module: nn.Module, weights: dict[str, Tensor], prefi
             weights[prefix + new + key.removeprefix(prefix + old)] = weights.pop(key)
 
 
-class _Attention(nn.Module):
+class AttentionBlock(nn.Module):
     """A transformer block for a feature map of any size. A depthwise convolution encodes the positions."""
 
     HEADS = 3
@@ -118,6 +121,7 @@ class _Attention(nn.Module):
         self.register_load_state_dict_pre_hook(_rename_weights_of_0_4)
 
     def forward(self, features: Tensor) -> Tensor:
+        """Give new `features` of the same shape, (N, width, H, W)."""
         features = features + self.pos_conv(features)
         heads = self.qkv(features).flatten(2).transpose(1, 2).unflatten(2, (3, self.HEADS, -1))
         query, key, value = heads.permute(2, 0, 3, 1, 4).unbind(0)
@@ -136,11 +140,11 @@ class ResNetUNet(nn.Module):
     def __init__(self, attention: int = 0) -> None:
         super().__init__()
         self.attention = attention
-        self.attend = nn.Sequential(*(_Attention(DECODER_WIDTHS[0]) for _ in range(attention)))
+        self.attend = nn.Sequential(*(AttentionBlock(DECODER_WIDTHS[0]) for _ in range(attention)))
         self.encoder = ResNetEncoder()
         *skipped, deepest = ResNetEncoder.WIDTHS
         steps = zip(pairwise((deepest, *DECODER_WIDTHS)), reversed(skipped), strict=True)
-        self.decoder = nn.ModuleList(_Up(inputs, skip, outputs) for (inputs, outputs), skip in steps)
+        self.decoder = nn.ModuleList(UpBlock(inputs, skip, outputs) for (inputs, outputs), skip in steps)
 
     def features(self, image: Tensor) -> tuple[list[Tensor], list[Tensor]]:
         """Run the encoder and the decoder.

@@ -8,6 +8,7 @@ from safetensors import safe_open
 
 from shadowlayer.errors import InputError, OptionError
 from shadowlayer_monai.networks.backbone import ResNetUNet
+from shadowlayer_monai.networks.convnext import ConvNextEncoder
 from shadowlayer_monai.networks.paper_blocks import VggEncoder
 
 _VGG_CONVOLUTIONS = (0, 2, 5, 7, 10, 12, 14, 17, 19, 21, 24, 26, 28)
@@ -50,6 +51,27 @@ def start_encoder(network: ResNetUNet, weights: str | None) -> None:
     grey = published["conv1.weight"].sum(1, keepdim=True)
     published["conv1.weight"] = torch.cat([grey, torch.zeros_like(grey)], 1)
     network.encoder.load_state_dict(own | published)
+
+
+def start_convnext_encoder(encoder: ConvNextEncoder, weights: str | None) -> None:
+    """Load the first stages of a ConvNeXt.
+
+    Args:
+        encoder: It is changed in place.
+        weights: As for `published_weights`. None keeps the random ones.
+
+    Raises:
+        InputError: The weights cannot be had, or are those of a ConvNeXt of other widths.
+    """
+    if weights is None:
+        return
+    own = encoder.state_dict()
+    published = published_weights(weights, own)
+    published["stem.0.weight"] = published["stem.0.weight"].sum(1)  # Grey is the same value in all three colours.
+    if any(published[name].numel() != tensor.numel() for name, tensor in own.items()):
+        raise InputError(f"{weights} is a ConvNeXt of other widths than the network's")
+    # The small models store their linear layers as 1 x 1 convolutions.
+    encoder.load_state_dict({name: published[name].reshape(tensor.shape) for name, tensor in own.items()})
 
 
 def start_vgg_encoder(encoder: VggEncoder, weights: str | None) -> None:

@@ -83,16 +83,13 @@ def network_in(bundle: str | Path, kind: ModelKind = LAYERS) -> nn.Module:
         raise BundleError(f"{file} is missing or damaged") from error
 
 
-def with_weights(
-    network: nn.Module, bundle: str | Path, kind: ModelKind = LAYERS, *, may_lack_some: bool = False
-) -> nn.Module:
+def with_weights(network: nn.Module, bundle: str | Path, kind: ModelKind = LAYERS) -> nn.Module:
     """Load a bundle's weights.
 
     Args:
         network: It is changed in place.
         bundle: The bundle's folder.
         kind: Which of its models.
-        may_lack_some: The network keeps its own weights where the bundle has none.
 
     Returns:
         `network`.
@@ -102,8 +99,7 @@ def with_weights(
     """
     file = Path(bundle, kind.weights_file)
     try:
-        learned = torch.load(file, map_location="cpu", weights_only=True)
-        network.load_state_dict(network.state_dict() | learned if may_lack_some else learned)
+        network.load_state_dict(torch.load(file, map_location="cpu", weights_only=True))
     except (OSError, RuntimeError, EOFError, pickle.UnpicklingError) as error:
         remedy = ("; another network needs ", Option("fine_tune", "False")) if kind == LAYERS else ()
         raise BundleError(f"{file} is damaged, or is not of this {type(network).__name__}", *remedy) from error

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from itertools import pairwise
 
 import torch
 from monai.networks.nets import UNet
@@ -9,8 +10,9 @@ from torch import Tensor, nn
 from torch.nn import functional
 from typing_extensions import override
 
-from shadowlayer.training_api import centred_score
-from shadowlayer_monai.networks.backbone import DECODER_WIDTHS, ResNetUNet
+from shadowlayer.training_api import FRAME_SIZE, centred_score
+from shadowlayer_monai.networks.backbone import DECODER_WIDTHS, AttentionBlock, ResNetUNet, UpBlock, conv_block
+from shadowlayer_monai.networks.convnext import ConvNextEncoder
 
 
 class ShadowNetwork(nn.Module):
@@ -76,8 +78,65 @@ class PaperNet(ShadowNetwork):
         return dict(zip(self.outputs, maps.split(1, 1), strict=True))
 
 
-class ShadowNet(ShadowNetwork, ResNetUNet):
+def _log_grey(image: Tensor) -> Tensor:
+    """A shadow multiplies, so in logarithms its edge is the same step over dark and bright tissue."""
+    return torch.log1p(50 * image) / math.log(51)
+
+
+def _three_outputs(half_size: Tensor) -> dict[str, Tensor]:
+    shadow, clean, detection = (
+        functional.interpolate(each, scale_factor=2.0, mode="bilinear") for each in half_size.float().split(1, 1)
+    )
+    return {"shadow": shadow + 2, "clean": clean, "detection": detection - 2}
+
+
+class ShadowNext(ShadowNetwork):
     """The shipped auto-encoder. A third output says where a shadow is, apart from how dark it is.
+
+    It has two encoders. A ConvNeXt from ImageNet recognises what casts a shadow, and is changed only gently. A narrow
+    one starts from nothing, and learns the faint edges that tell how dark a shadow is.
+
+    Args:
+        widths: The channels of the ConvNeXt's three stages. The defaults are those of ConvNeXt-Atto.
+        depths: The blocks of each stage.
+    """
+
+    _EDGE_WIDTHS = (16, 32, 48, 64)
+    _ATTENTION_BLOCKS = 2
+
+    def __init__(self, widths: Sequence[int] = (40, 80, 160), depths: Sequence[int] = (2, 2, 6)) -> None:
+        super().__init__()
+        self.widths = widths
+        self.depths = depths
+        self.encoder = ConvNextEncoder(widths, depths)
+        self.edges = nn.ModuleList(
+            nn.Sequential(conv_block(inputs, outputs, stride=2), conv_block(outputs, outputs))
+            for inputs, outputs in pairwise((1, *self._EDGE_WIDTHS))
+        )
+        *skipped, deepest = (sum(pair) for pair in zip(self._EDGE_WIDTHS, (0, *widths), strict=True))
+        self.join = conv_block(deepest, DECODER_WIDTHS[0], (1, 1))
+        self.position = nn.Parameter(torch.zeros(DECODER_WIDTHS[0], FRAME_SIZE // 16, FRAME_SIZE // 16))
+        self.attend = nn.Sequential(*(AttentionBlock(DECODER_WIDTHS[0]) for _ in range(self._ATTENTION_BLOCKS)))
+        steps = zip(pairwise(DECODER_WIDTHS), reversed(skipped), strict=True)
+        self.decoder = nn.ModuleList(UpBlock(inputs, skip, outputs) for (inputs, outputs), skip in steps)
+        self.head = nn.Conv2d(DECODER_WIDTHS[-1], 3, 1)
+
+    @override
+    def logits(self, image: Tensor) -> dict[str, Tensor]:
+        image = 4 * (_log_grey(image) - 0.55)
+        edges = self.edges[0](image)
+        skips = [edges]
+        for stage, anatomy in zip(self.edges[1:], self.encoder(image), strict=True):
+            edges = stage(edges)
+            skips.append(torch.cat([edges, anatomy.to(edges.dtype)], 1))
+        features = self.attend(self.join(skips.pop()) + self.position)
+        for up in self.decoder:
+            features = up(features, skips.pop())
+        return _three_outputs(self.head(features))
+
+
+class ShadowNet(ShadowNetwork, ResNetUNet):
+    """The shadow network in bundles of release 0.4.0. It has the same outputs as `ShadowNext`.
 
     Args:
         attention: The number of self-attention blocks after the encoder.
@@ -89,8 +148,5 @@ class ShadowNet(ShadowNetwork, ResNetUNet):
 
     @override
     def logits(self, image: Tensor) -> dict[str, Tensor]:
-        # A shadow multiplies, so in logarithms its edge is the same step over dark and bright tissue.
-        _, decoded = self.features(torch.log1p(50 * image) / math.log(51) - 0.1)
-        maps = functional.interpolate(self.head(decoded[-1]).float(), scale_factor=2.0, mode="bilinear")
-        shadow, clean, detection = maps.split(1, 1)
-        return {"shadow": shadow + 2, "clean": clean, "detection": detection - 2}
+        _, decoded = self.features(_log_grey(image) - 0.1)
+        return _three_outputs(self.head(decoded[-1]))

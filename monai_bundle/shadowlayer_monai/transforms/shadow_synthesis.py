@@ -64,7 +64,7 @@ def _beam(random: BatchRandom, image: Tensor) -> tuple[Tensor, Tensor]:
     uniform = random.uniform
     apex_height = uniform(-2, 1.5).exp()
     start = uniform(0.1, 0.7)
-    width = uniform(0.04, 0.35)
+    width = uniform(math.log(0.035), math.log(0.8)).exp()
     across = (random.x - 0.5) * (apex_height + start) / (apex_height + random.y) - uniform(-0.35, 0.35)
     under = random.y - start - uniform(-0.6, 0.6) * across - uniform(0, 3) * across**2
     sides = _within(across, width / 2, width * uniform(0.05, 0.35))

@@ -20,7 +20,7 @@ from shadowlayer import __version__
 from shadowlayer.bundle import LAYERS, METADATA_FILE, SHADOWS, ModelKind, read_metadata, shipped_bundle
 from shadowlayer.errors import OutputError
 from shadowlayer.training_api import FRAME_SIZE, SIZE_MULTIPLE, SLICE_SIZE, staged
-from shadowlayer_monai.networks.backbone import ResNetUNet
+from shadowlayer_monai.networks.layers import LayerNet
 from shadowlayer_monai.networks.records import FORMAT_VERSION, network_in, record_of, with_weights
 from shadowlayer_monai.workflows.quantisation import write_quantised
 
@@ -91,8 +91,8 @@ def export_bundle(network: nn.Module, kind: ModelKind, source_bundle: str | Path
         folder.mkdir(exist_ok=True)
         _save(network, folder)
         export_onnx(network, folder / "model.onnx", kind)
-        if isinstance(network, ResNetUNet):  # Quantisation has been tried on no other.
-            write_quantised(folder, kind)
+        if isinstance(network, LayerNet):  # The shadow network gains no time from it, and no other has been tried.
+            write_quantised(folder)
         _copy(source, output, "LICENSE", "recipe/**/*.*")
         _copy(shipped_bundle(), output, *_DOCS)
         is_current = (source / "configs" / _LOAD_CONFIG).exists()

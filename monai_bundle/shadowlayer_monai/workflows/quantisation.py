@@ -1,4 +1,4 @@
-"""An 8-bit copy of a network's ONNX file, which a CPU applies to a volume twice as fast."""
+"""An 8-bit copy of the layer network's ONNX file, which a CPU applies to a volume twice as fast."""
 
 import hashlib
 import logging
@@ -13,7 +13,7 @@ from onnxruntime.quantization import CalibrationDataReader, QuantType, quantize_
 
 from shadowlayer.bundle import LAYERS, ModelKind
 from shadowlayer.phantom import make_phantom
-from shadowlayer.training_api import COLUMN_MM, ROW_MM, SLICE_SIZE, prepare, unit_frames
+from shadowlayer.training_api import COLUMN_MM, ROW_MM, SLICE_SIZE, prepare
 
 _OPERATORS = ("Conv", "Add", "Relu", "MaxPool", "Resize")
 _CALIBRATION_PRESETS = ("plain", "varied", "varied", "varied")
@@ -23,29 +23,28 @@ _LARGEST_WEIGHT = 64
 """Weights get seven bits. A CPU with AVX2 alone adds pairs of products in 16 bits, which eight would overflow."""
 
 _GREATEST_MEAN_ERROR = 0.01
-"""Of the probabilities, set by eye. The shipped networks' is under half of this."""
+"""Of the probabilities, set by eye. The shipped network's is under half of this."""
 
 _log = logging.getLogger("shadowlayer")
 
 
-def write_quantised(folder: Path, kind: ModelKind) -> None:
+def write_quantised(folder: Path) -> None:
     """Quantise a network statically. Nothing is written if that would change its answers too much.
 
     Args:
         folder: It holds the network's ONNX file, and gets the copy. That names the file's digest, and is never applied
             beside another.
-        kind: Whether it is a layer network or a shadow network.
     """
-    source = folder / Path(kind.onnx_file).name
-    target = folder / Path(kind.quantised_file).name
-    slices = _slices() if kind == LAYERS else unit_frames(_slices()[:, 0])[0][:, None]
+    source = folder / Path(LAYERS.onnx_file).name
+    target = folder / Path(LAYERS.quantised_file).name
+    slices = _slices()
     model = onnx.load(source)
     body = _body(model.graph)
     weight_names = {node.input[1] for node in body if node.op_type == "Conv"}
     for tensor in model.graph.initializer:
         if tensor.name in weight_names:
             tensor.CopyFrom(onnx.numpy_helper.from_array(rounded(onnx.numpy_helper.to_array(tensor)), tensor.name))
-    model.metadata_props.add(key=kind.SOURCE_KEY, value=hashlib.sha256(source.read_bytes()).hexdigest())
+    model.metadata_props.add(key=LAYERS.SOURCE_KEY, value=hashlib.sha256(source.read_bytes()).hexdigest())
     with tempfile.TemporaryDirectory() as temporary:
         file = Path(temporary, target.name)
         onnx.save(model, file)

@@ -3,21 +3,20 @@
 import logging
 from collections.abc import Sized
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from ignite.engine import Events
-from torch import nn
 
-from shadowlayer.bundle import SHADOWS, identify
+from shadowlayer.bundle import SHADOWS
 from shadowlayer.errors import InputError, Option, OptionError
 from shadowlayer_monai.data.shadow_corpus import ShadowCorpus, digest_of
 from shadowlayer_monai.engines.trainer import SeededTrainer
 from shadowlayer_monai.metrics.score_files import SCORES_FILE
 from shadowlayer_monai.metrics.shadows import BestEpoch
-from shadowlayer_monai.networks.pretrained import start_encoder
+from shadowlayer_monai.networks.pretrained import start_convnext_encoder
 from shadowlayer_monai.networks.records import network_in, with_weights
-from shadowlayer_monai.networks.shadows import ShadowNet, ShadowNetwork
+from shadowlayer_monai.networks.shadows import ShadowNetwork, ShadowNext
 from shadowlayer_monai.transforms.shadow_sampling import RandFramed
 from shadowlayer_monai.workflows.runs import save_bundle
 from shadowlayer_monai.workflows.steps import check_numbers, check_training
@@ -79,29 +78,27 @@ def _validated_on(corpus: ShadowCorpus) -> str:
 
 
 def starting_network(
-    network_def: ShadowNet, encoder_weights: str | None, teacher: str | None, threshold: float
-) -> ShadowNet:
+    network_def: ShadowNext, encoder_weights: str | None, teacher: str | None, threshold: float
+) -> ShadowNetwork:
     """Give the network of the shipped recipe its starting weights.
 
     Args:
         network_def: The config's network, which is changed in place.
         encoder_weights: ImageNet's, by name on Hugging Face or as a `.safetensors` file. None keeps the random ones.
-        teacher: A bundle whose shadow network to start from instead. It may have fewer blocks of attention.
+        teacher: A bundle whose shadow network takes its place, whichever class that has.
         threshold: Of the detection output, unless validation chooses one.
 
     Returns:
-        That network.
+        The network to train.
     """
     if teacher is None:
-        start_encoder(network_def, encoder_weights)
-    else:
-        identify(teacher, SHADOWS.weights_file)
-        with_weights(network_def, teacher, SHADOWS, may_lack_some=True)
-    network_def.threshold.fill_(threshold)
-    return network_def
+        start_convnext_encoder(network_def.encoder, encoder_weights)
+    network = network_def if teacher is None else bundle_network(teacher)
+    network.threshold.fill_(threshold)
+    return network
 
 
-def bundle_network(bundle: str) -> nn.Module:
+def bundle_network(bundle: str) -> ShadowNetwork:
     """Load a bundle's shadow network, whichever class it has.
 
     Args:
@@ -110,7 +107,7 @@ def bundle_network(bundle: str) -> nn.Module:
     Returns:
         The network, with its weights and its threshold.
     """
-    return with_weights(network_in(bundle, SHADOWS), bundle, SHADOWS)
+    return cast("ShadowNetwork", with_weights(network_in(bundle, SHADOWS), bundle, SHADOWS))
 
 
 class ThresholdSetter:
