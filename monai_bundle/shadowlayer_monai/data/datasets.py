@@ -40,17 +40,31 @@ def list_labelled(dataset: str | Path | None, **read_options: Any) -> list[CaseF
     """
     if dataset is None:
         return []
-    path = Path(str(dataset))
-    if not path.exists():
-        raise InputError(f"{path} does not exist")
-    folder = path if path.is_dir() else path.parent
-    datalist = _in_any_case(path, "dataset.json") if path.is_dir() else path
+    folder, datalist = locate(dataset)
     cases = listed_cases(datalist) if datalist.exists() else _results_before_folders(cases_in(folder))
     if not cases:
-        raise InputError(f"there are no labelled scans in {path}; it should hold {LAYOUTS}")
+        raise InputError(f"there are no labelled scans in {dataset}; it should hold {LAYOUTS}")
     cases = with_table(cases, folder)
     given = {name: value for name, value in read_options.items() if value is not None}
     return [replace(case, read_options={**given, **case.read_options}) for case in map(with_own_metadata, cases)]
+
+
+def locate(dataset: str | Path) -> tuple[Path, Path]:
+    """Find a dataset's folder and its datalist.
+
+    Args:
+        dataset: A folder, or a datalist's JSON file.
+
+    Returns:
+        The folder, and the datalist's file, which a folder need not have.
+
+    Raises:
+        InputError: The dataset does not exist.
+    """
+    path = Path(str(dataset))
+    if not path.exists():
+        raise InputError(f"{path} does not exist")
+    return (path, _in_any_case(path, "dataset.json")) if path.is_dir() else (path.parent, path)
 
 
 def _in_any_case(folder: Path, name: str) -> Path:

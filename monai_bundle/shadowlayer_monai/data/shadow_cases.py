@@ -15,7 +15,7 @@ from shadowlayer.training_api import FileGrid, is_mask, on_grid, read_label_file
 from shadowlayer_monai.data.case_files import CaseFiles
 from shadowlayer_monai.data.corpus import Folders, list_traced_sets
 from shadowlayer_monai.data.datalists import listed_cases
-from shadowlayer_monai.data.datasets import with_own_metadata, with_table
+from shadowlayer_monai.data.datasets import locate, with_own_metadata, with_table
 from shadowlayer_monai.data.label_files import fill_polygons
 from shadowlayer_monai.data.layouts import cases_in, labels_by_name
 
@@ -61,16 +61,12 @@ def list_images(dataset: str | Path | None) -> list[CaseFiles]:
     """
     if dataset is None:
         return []
-    path = Path(str(dataset))
-    if not path.exists():
-        raise InputError(f"{path} does not exist")
-    folder = path if path.is_dir() else path.parent
-    datalist = path / "dataset.json" if path.is_dir() else path
+    folder, datalist = locate(dataset)
     cases = listed_cases(datalist) if datalist.exists() else _in_folder(folder)
     if strays := [case.files[0].name for case in cases if case.image is None and case.files]:
-        raise InputError(f"no image in {path} has the name of the mask {some_of(strays)}")
+        raise InputError(f"no image in {dataset} has the name of the mask {some_of(strays)}")
     if not cases:
-        raise InputError(f"there are no images in {path} or in its images/")
+        raise InputError(f"there are no images in {dataset} or in its images/")
     return [with_own_metadata(case) for case in with_table(_with_outlines(cases, folder / "labels.json"), folder)]
 
 
