@@ -8,14 +8,18 @@ from collections import Counter
 from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
 import shadowlayer
+from shadowlayer.bundle import SCREENING
 from shadowlayer.core.geometry import FileGrid, Geometry
 from shadowlayer.core.scan import Scan
+from shadowlayer.networks import OnnxNetwork
 from shadowlayer.phantom import make_phantom
+from shadowlayer.readers import screening_network
 from shadowlayer.readers.orientation import orient
 from shadowlayer.screening.screen import screened
 from tables import write_table
@@ -115,13 +119,24 @@ def write_breasts(title: str, scans: list[Scan], networks: shadowlayer.Networks)
     write_table("screening", title, ["Alteration", "Density kept", "Density withheld", "Density changed"], rows)
 
 
-def organ_row(folder: Path) -> list[object]:
-    """Give the share of images that are withheld as they are, cut to the tissue, and set among menus."""
+def organ_images(folder: Path) -> list[Scan]:
+    """Read up to 300 of a folder's images."""
     files = sorted(folder.iterdir())
-    scans = [scan_of(grey(file), ORGAN_PIXEL_MM) for file in files[:: 1 + len(files) // 300]]
+    return [scan_of(grey(file), ORGAN_PIXEL_MM) for file in files[:: 1 + len(files) // 300]]
+
+
+def organ_row(scans: list[Scan]) -> list[object]:
+    """Give the share of images that are withheld as they are, cut to the tissue, and set among menus."""
     bare = [scan_of(screened(scan).voxels[0], ORGAN_PIXEL_MM) for scan in scans]
     ways = (scans, bare, [altered(scan, "menus") for scan in bare])
     return [len(scans), *(f"{np.mean([is_withheld(screened(scan)) for scan in shown]):.0%}" for shown in ways)]
+
+
+def write_unseen(trial: Path, sets: dict[str, list[Scan]]) -> None:
+    """Tabulate how many images of each set another screening network withholds."""
+    with mock.patch.object(screening_network, "network", return_value=OnnxNetwork(trial, SCREENING)):
+        rows = [[name, len(scans), sum(is_withheld(screened(scan)) for scan in scans)] for name, scans in sets.items()]
+    write_table("screening", "not trained on", ["Left out of training", "Images", "Withheld"], rows)
 
 
 def count_axes(volumes: list[Scan]) -> list[int]:
@@ -177,6 +192,7 @@ def main() -> None:
     parser.add_argument("--whole-breast", type=Path, help="the public sweep's folder")
     parser.add_argument("--organ", nargs=2, action="append", metavar=("NAME", "FOLDER"), help="images of another organ")
     parser.add_argument("--phantoms", type=int, default=30, help="how many slices; a tenth as many volumes")
+    parser.add_argument("--trial", type=Path, help="a bundle whose screening saw neither the sweep nor the first organ")
     options = parser.parse_args()
     files = sorted(options.whole_breast.glob("images/*")) if options.whole_breast else []
     sets = {
@@ -195,9 +211,12 @@ def main() -> None:
     }
     if rows := [[title, len(scans), *count_axes(scans)] for title, scans in volumes.items() if scans]:
         write_table("screening", "depth axis", ["Data", "Volumes", "Right", "Wrong", "Refused"], rows)
-    if options.organ:
+    if organs := {name: organ_images(Path(folder)) for name, folder in options.organ or ()}:
         header = ["Organ", "Images", "Withheld as they are", "Withheld when cropped", "Withheld among menus"]
-        write_table("screening", "organs", header, [[name, *organ_row(Path(folder))] for name, folder in options.organ])
+        write_table("screening", "organs", header, [[name, *organ_row(scans)] for name, scans in organs.items()])
+        if options.trial:
+            first = next(iter(organs))
+            write_unseen(options.trial, {"The whole-breast sweep": sets["whole-breast"], first: organs[first]})
 
 
 if __name__ == "__main__":
