@@ -90,6 +90,24 @@ def test_a_batch_takes_each_samples_own_loss(labelled):
     )
 
 
+@pytest.mark.parametrize("width", [16, 64])
+def test_what_a_synthetic_shadow_hides_counts_the_same_however_narrow_it_is(width):
+    tissue, synthetic = torch.full((4, 1, 128, 128), 0.6), torch.ones(4, 1, 128, 128)
+    synthetic[..., :width] = 0.2
+    target = {
+        "image": tissue * synthetic,
+        "synthetic": synthetic,
+        "clean": tissue,
+        "lit": tissue > 0,
+        "label": torch.ones_like(tissue),
+        "mask": torch.zeros_like(tissue),
+        "labelled": torch.zeros(4, dtype=torch.bool),
+    }
+    logits = {"shadow": synthetic.logit(0.01), "clean": torch.where(synthetic < 1, 0.5, 0.9).logit()}
+    added = losses.ShadowNetLoss(hidden_weight=2)(logits, target) - losses.ShadowNetLoss()(logits, target)
+    assert added.item() == pytest.approx(2 * 0.1, abs=1e-4)
+
+
 ROW = np.array([[0.1, 0.3, 0.6, 0.01, 0.4, 0.4, 0.5, 0.9]])
 OUTLINE = np.array([[1, 1, 0, 0, 0, 1, 0, 1]], bool)
 

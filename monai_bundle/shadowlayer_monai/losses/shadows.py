@@ -132,6 +132,8 @@ class ShadowNetLoss(nn.Module):
         clear_weight: Of the transmission in lit tissue outside both. Its error is absolute: under a squared error,
             every doubt about a shadow would darken clear tissue a little.
         detection_weight: Of the output that says where shadows are.
+        hidden_weight: Of the image without shadows, in synthetic shadows alone. They are too small a part of a frame
+            for the reconstruction term to teach what a deep one hides.
     """
 
     def __init__(
@@ -140,12 +142,14 @@ class ShadowNetLoss(nn.Module):
         injected_weight: float = 3.5,
         clear_weight: float = 3.0,
         detection_weight: float = 1.5,
+        hidden_weight: float = 0.0,
     ) -> None:
         super().__init__()
         self.shadow_weight = shadow_weight
         self.injected_weight = injected_weight
         self.clear_weight = clear_weight
         self.detection_weight = detection_weight
+        self.hidden_weight = hidden_weight
 
     @override
     def forward(self, logits: Mapping[str, Tensor], target: Mapping[str, Tensor]) -> Tensor:
@@ -171,6 +175,7 @@ class ShadowNetLoss(nn.Module):
             + self.shadow_weight * level
             + self.injected_weight * _mean_within(exact, distance)
             + self.clear_weight * _mean_within(clear, distance)
+            + self.hidden_weight * _mean_within(exact, (clean - target["clean"]).abs())
             + self.detection_weight * _detection_loss(detection, target, outlined, known)
         )
 
