@@ -18,7 +18,7 @@ from shadowlayer.io.phantom_folder import save_phantom
 from shadowlayer.networks import Networks
 from shadowlayer_monai.data.shadow_cases import list_images, read_image
 from shadowlayer_monai.data.shadow_corpus import ShadowCorpus, list_with_folds
-from shadowlayer_monai.data.shadow_frames import phantom_frames
+from shadowlayer_monai.data.shadow_frames import fingerprint, make_frame, phantom_frames, taught
 from shadowlayer_monai.engines.optimizers import MuonAndAdamW
 from shadowlayer_monai.networks.records import network_in, with_weights
 from shadowlayer_monai.networks.shadows import ShadowNext
@@ -98,6 +98,21 @@ def test_a_mild_shadow_of_a_phantom_is_not_taught_as_clear_tissue(phantom, tmp_p
     masks = np.array([frame["mask"] for frame in phantom_frames(tmp_path / "phantoms", tmp_path / "cache")])
     assert masks[:, 40:, 65:82].all()
     assert not masks[:, :, 100:].any()
+
+
+def test_a_run_resumes_where_a_teacher_draws_other_pixels_but_not_on_other_data(phantom):
+    pixels = phantom.scan.voxels[0]
+    outlined = make_frame(pixels, np.zeros(pixels.shape, bool))
+    (drawn,) = taught([make_frame(pixels)], str(shipped_bundle()))
+
+    def matters(frame, plane):
+        before = fingerprint([outlined, drawn])
+        frame[plane] = ~frame[plane]
+        return fingerprint([outlined, drawn]) != before
+
+    assert not matters(drawn, "mask")
+    assert matters(drawn, "image")
+    assert matters(outlined, "mask")
 
 
 def test_masks_are_never_passed_over_for_their_names(phantom, tmp_path):

@@ -27,6 +27,10 @@ _SHADOW_TRANSMISSION = 0.75
 """A phantom is outlined where less of the echo is left. The rest is taught as clear, so this must catch ribs."""
 
 
+class _TaughtFrame(Frame):
+    """A frame whose mask a teacher drew."""
+
+
 def make_frame(pixels: np.ndarray, mask: np.ndarray | None = None) -> Frame:
     """Scale an image and its shadows to the size at which they are kept.
 
@@ -50,9 +54,11 @@ def fingerprint(frames: Sequence[Frame]) -> str:
         frames: All that are drawn from.
 
     Returns:
-        A checksum of their images and masks.
+        A checksum of their images and masks. A teacher's masks are left out, since a few of their pixels differ from
+        one CPU to another. The teacher is known by the run's starting weights.
     """
-    return str(zlib.crc32(b"".join(plane.tobytes() for frame in frames for plane in frame.values())))
+    planes = ([frame["image"]] if isinstance(frame, _TaughtFrame) else frame.values() for frame in frames)
+    return str(zlib.crc32(b"".join(plane.tobytes() for own in planes for plane in own)))
 
 
 def frame_of(case: CaseFiles) -> Frame:
@@ -98,7 +104,7 @@ def taught(frames: list[Frame], teacher: str | None) -> list[Frame]:
     network = Networks(teacher).shadows
     scores = (apply_method(unit_frames(frame["image"][None])[0], network)[0, SCORE] for frame in frames)
     return [
-        {**frame, "mask": np.uint8(255) * (resize_plane(score, frame["image"].shape) > 0.5)}
+        _TaughtFrame(frame, mask=np.uint8(255) * (resize_plane(score, frame["image"].shape) > 0.5))
         for frame, score in zip(frames, scores, strict=True)
     ]
 
