@@ -65,7 +65,8 @@ class Shadows:
         """Draw how much of the brightness is left.
 
         Returns:
-            `float32`, from 0 to 1: the grey value as a share of what it would be without shadows.
+            `float32`, from 0 to 1: the grey value as a share of what it would be without shadows. Both are counted
+            from the scan's darkest grey.
         """
         # Steps of 1/256 are far finer than the estimate, and compress many times better and faster.
         return self._stacked(np.float32, lambda index: np.rint(256 * self._frame_map(index, TRANSMISSION)) / 256, 1)

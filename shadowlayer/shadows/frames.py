@@ -55,8 +55,9 @@ def unit_frames(voxels: np.ndarray, size: int = FRAME_SIZE) -> tuple[np.ndarray,
     """
     frames = resize_volume(voxels, (len(voxels), size, size)).astype(np.float32)
     shown = np.flatnonzero(~is_blank(frames))
-    sample = frames[shown[:: max(1, len(shown) // 16)]]
-    low, high = np.percentile(sample, [0, 99.9]).tolist() if sample.size else (0, 0)
+    sample = shown[:: max(1, len(shown) // 16)]
+    # Black is sought before the resizing, which averages the darkest speckle away and would deepen every shadow.
+    low, high = (float(voxels[sample].min()), float(np.percentile(frames[sample], 99.9))) if sample.size else (0, 0)
     if not high > low:
         raise InputError("the image is blank")
     return np.clip((frames - low) / (high - low), 0, 1), low, high

@@ -9,6 +9,7 @@ import shadowlayer
 from helpers import RESULT_FILES, command, names_in, read_array, write_image
 from shadowlayer.errors import SpacingError
 from shadowlayer.shadows import classical
+from shadowlayer.shadows.frames import unit_frames
 from shadowlayer.shadows.quality import measure_shadows
 
 SHADOW_FILES = {"transmission.nrrd", "shadow_mask.nrrd", "shadow_free.nrrd", "measurements.json", "report.html"}
@@ -43,6 +44,13 @@ def test_a_known_shadow_is_found_measured_and_lifted(tissue, network, share):
     assert mask[:, :80].mean() < 0.01
     assert restored[BAND].mean() == pytest.approx(tissue[BAND].mean(), rel=0.25)
     assert np.abs(restored[:, :80].astype(int) - tissue[:, :80]).mean() < 5
+
+
+def test_black_is_the_darkest_pixel_and_not_the_darkest_patch(tissue):
+    tissue[::7, ::7] = 16
+    frames, low, _ = unit_frames(tissue[None])
+    assert low == 16
+    assert frames.min() > 0.1
 
 
 def test_fluid_black_corners_and_text_are_not_shadow(tissue, network):
