@@ -11,7 +11,7 @@ from shadowlayer.inference.surfaces import Surfaces
 _DARKENED = 0.6
 """A transmission below this counts for the warning, since the shadow model reads a very wide shadow as 0.5 to 0.6.
 
-It was chosen on phantoms 5100 to 5115, as the highest that keeps those without masses at or under 7% of their lines.
+It was chosen on phantoms 5100 to 5115 without masses. All but one deep, dense breast have under 5% of such lines.
 """
 
 _WEDGE_MM = 2.0
