@@ -10,8 +10,8 @@ from helpers import ROOT, write_scan
 from shadowlayer.networks import Networks
 from shadowlayer.phantom import make_phantom
 
-# A test that would download published weights fails instead.
-os.environ.setdefault("HF_HUB_OFFLINE", "1")
+# A test that needs published weights fails, even on a machine that has downloaded them before.
+os.environ.update(HF_HUB_OFFLINE="1", HF_HUB_CACHE=os.devnull)
 
 # The same few examples in every run, and no verdict that depends on how busy the machine is.
 settings.register_profile(

@@ -134,7 +134,8 @@ def test_a_model_is_not_fine_tuned_and_scored_on_what_it_has_seen(trained, cases
 )
 def test_monai_finds_every_property(configs, kind, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    workflow = ConfigWorkflow([str(CONFIGS / c) for c in configs], workflow_type=kind, logging_file=False, width=0.05)
+    small = {"width": 0.05, "vgg_weights": "$None"}
+    workflow = ConfigWorkflow([str(CONFIGS / c) for c in configs], workflow_type=kind, logging_file=False, **small)
     workflow.initialize()
     assert workflow.check_properties() == []
 

@@ -157,8 +157,8 @@ def test_a_few_edge_pixels_weigh_as_much_as_all_others():
     assert logits.grad[0][edges].sum() == pytest.approx(-logits.grad[0][~edges].sum().item())
 
 
-def test_the_optimiser_has_the_papers_settings(cases_dir, tmp_path):
-    parser = briefly(tmp_path, cases_dir).workflow().parser
+def test_the_optimiser_has_the_papers_settings(cases_dir, tmp_path, vgg_file):
+    parser = briefly(tmp_path, cases_dir, vgg_weights=vgg_file).workflow().parser
     main, sides = parser.get_parsed_content("optimizer").param_groups
     assert (main["lr"], sides["lr"]) == (0.01, 1e-6)
     assert {(group["momentum"], group["weight_decay"]) for group in (main, sides)} == {(0.9, 5e-4)}

@@ -192,7 +192,8 @@ def test_a_config_adds_and_drops_transforms(phantom, tmp_path):
     assert (target["synthetic"] == 1).all()
 
 
-def test_monai_finds_every_property():
+def test_monai_finds_every_property(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
     workflow = ConfigWorkflow(str(shipped_bundle() / "configs/train_shadows.yaml"), logging_file=False)
     workflow.initialize()
     assert workflow.check_properties() == []
