@@ -130,7 +130,12 @@ def test_a_model_is_not_fine_tuned_and_scored_on_what_it_has_seen(trained, cases
 
 @pytest.mark.parametrize(
     ("configs", "kind"),
-    [(["train.yaml"], "train"), (["train.yaml", "layers_paper.yaml"], "train"), (["inference.yaml"], "infer")],
+    [
+        (["train.yaml"], "train"),
+        (["train.yaml", "layers_paper.yaml"], "train"),
+        (["train_shadows.yaml"], "train"),
+        (["inference.yaml"], "infer"),
+    ],
 )
 def test_monai_finds_every_property(configs, kind, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)

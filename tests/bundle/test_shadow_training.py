@@ -192,13 +192,6 @@ def test_a_config_adds_and_drops_transforms(phantom, tmp_path):
     assert (target["synthetic"] == 1).all()
 
 
-def test_monai_finds_every_property(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    workflow = ConfigWorkflow(str(shipped_bundle() / "configs/train_shadows.yaml"), logging_file=False)
-    workflow.initialize()
-    assert workflow.check_properties() == []
-
-
 def test_the_shipped_onnx_gives_what_its_weights_give():
     network = with_weights(network_in(shipped_bundle(), SHADOWS), shipped_bundle(), SHADOWS).eval()
     frames = torch.rand(2, 1, 128, 128, generator=torch.Generator().manual_seed(0))
